@@ -56,7 +56,7 @@ def measure(data: str, rows: int, rule: str, at: Path) -> None:
     ).model_dump_json()
     isolated(write_export, data, rows, at / "export.csv")
     steps = {
-        "ingest.ingest": (str(at / "export.csv"), at / "reviews", at / "lists"),
+        "ingest.ingest": (str(at / "export.csv"), at / "reviews", at / "lists", False),
         "filter_labels.filter_": (at / "reviews", at / "filtered", at / "lists"),
         "back_translate.back_translate": (at / "filtered", at / "views", 0, 1),
         "split_by_ratio.split_by_ratio": (at / "filtered", [at / "views"], at / "split"),

@@ -8,7 +8,7 @@ import torch
 
 from benchmarks.timing import alternate, print_row
 from fmixbert.data.export import read_export
-from fmixbert.model.classifier import Classifier
+from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.model.packing import TokenIds, pack
 from fmixbert.pretrained import choose_encoder, download
 from fmixbert.settings import DataSettings, ModelSettings
@@ -16,7 +16,7 @@ from fmixbert.settings import DataSettings, ModelSettings
 BATCH = 32
 
 
-def padded_logits(classifier: Classifier, batch: list[TokenIds]) -> torch.Tensor:
+def padded_logits(classifier: EncoderClassifier, batch: list[TokenIds]) -> torch.Tensor:
     inputs = classifier.tokenizer.pad(
         {"input_ids": [ids.tolist() for ids in batch]}, return_tensors="pt"
     )
@@ -24,11 +24,11 @@ def padded_logits(classifier: Classifier, batch: list[TokenIds]) -> torch.Tensor
         return classifier.model(**inputs.to(classifier.device)).logits.float()
 
 
-def packed_logits(classifier: Classifier, batch: list[TokenIds]) -> torch.Tensor:
+def packed_logits(classifier: EncoderClassifier, batch: list[TokenIds]) -> torch.Tensor:
     return classifier(*pack(sorted(batch, key=len)))
 
 
-def matrix_product_rate(classifier: Classifier) -> float:
+def matrix_product_rate(classifier: EncoderClassifier) -> float:
     """Floating-point operations a second, on a product of the encoder's own widths."""
     dtype = torch.bfloat16 if classifier.bf16 else torch.float32
     weight = classifier.anatomy.blocks[0].expand.weight.detach().to(dtype)
@@ -42,7 +42,9 @@ def measure(data: str, encoder: str | None, reviews: int) -> None:
     texts = read_export(data, DataSettings()).usable["text"].unique().sort().to_list()
     folder = download(choose_encoder(ModelSettings(encoder=encoder), "en"))
     # Both stay in evaluation mode, so that neither pays for dropout.
-    classifier = Classifier.from_encoder(folder, ["negative", "positive"], 128, 0.0, bf16=True)
+    classifier = EncoderClassifier.from_encoder(
+        folder, ["negative", "positive"], 128, 0.0, bf16=True
+    )
     sequences = classifier.encode(random.Random(0).sample(texts, reviews))
     optimizer = torch.optim.AdamW(classifier.parameters(), 1e-6, fused=True)
 

@@ -24,7 +24,7 @@ from fmixbert.data.inspection import inspect_export
 from fmixbert.labels.filtering import doubted_labels, filter_labels
 from fmixbert.labels.words import split_words
 from fmixbert.lineage import Lineage
-from fmixbert.pretrained import choose_encoder, download
+from fmixbert.pretrained import choose_encoder
 from fmixbert.settings import FilterSettings, Settings
 
 CLASSES = ["negative", "positive"]
@@ -90,13 +90,11 @@ def detection(data: str, settings: Settings, seeds: list[int], rules: list[str])
 
 def balanced_f1(reviews: pl.DataFrame, lineage: Lineage, settings: Settings) -> float:
     from fmixbert.evaluation.assessment import assess
-    from fmixbert.steps.train_fmix import training_texts
-    from fmixbert.training.recipe import Recipe
+    from fmixbert.steps.recipes import recipe_for
 
     corpus = Corpus(draw(reviews, CLASSES, settings.split, settings.seed), lineage)
-    recipe = Recipe(training_texts(corpus), download(lineage.encoder), settings, lambda *_: None)
-    trained = recipe.train_student(settings.fmix, lambda *_: None)
-    return assess(trained.scorer, corpus).balanced.scores["macro_f1"]
+    trained = recipe_for(corpus, settings).train(settings, lambda *_: None)
+    return assess(trained.scorer, corpus, trained.record.plain_offsets).balanced.scores["macro_f1"]
 
 
 def effect(data: str, settings: Settings, seed: int, rates: Sequence[float]) -> None:

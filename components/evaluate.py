@@ -8,14 +8,14 @@ def evaluate(
     settings: str,
     split: Input[Dataset],
     model: Input[Model],
+    baselines: Input[Model],
     assessment: Output[Artifact],
     metrics: Output[Metrics],
 ) -> None:
-    """Score the model, and the current champion, on the test rows."""
+    """Score the model, its baselines and the current champion, on the test rows."""
     from pathlib import Path
 
     from fmixbert.steps import evaluate as step
 
-    step.evaluate(
-        settings, Path(split.path), Path(model.path), Path(assessment.path), metrics.log_metric
-    )
+    folders = (Path(one.path) for one in (split, model, baselines, assessment))
+    step.evaluate(settings, *folders, show_metric=metrics.log_metric)

@@ -6,7 +6,12 @@ from dataclasses import dataclass, field
 from kfp import dsl, kubernetes
 
 from fmixbert.components.base import DEFAULT_IMAGE
+from fmixbert.home import STORAGE_VARIABLE
 
+# Previews would copy customers' reviews into the cluster's metadata store.
+NO_PREVIEWS = dsl.PipelineConfig(artifact_previews=False)
+
+_LOCAL_TASKS = 2  # as many as kfp.local runs at once
 _GPU = "nvidia.com/gpu"
 _OPTIONAL_SECRETS = (
     "AWS_ACCESS_KEY_ID",
@@ -27,6 +32,18 @@ class Cluster:
     gpu_nodes: dict[str, str] = field(default_factory=dict)
     secret: str = "fmixbert"
     translation_shards: int = 1
+    is_one_machine: bool = False
+
+    def sharing(self, workers: int) -> tuple[int, int]:
+        """How many tasks of a loop run at once, and how many of them share one machine's cores."""
+        if not self.is_one_machine:
+            return workers, 1
+        return (min(workers, _LOCAL_TASKS),) * 2
+
+    def give_optuna_storage(self, tasks: Sequence[dsl.PipelineTask]) -> None:
+        """Required: without a database, each pod would search alone."""
+        for task in tasks:
+            kubernetes.use_secret_as_env(task, self.secret, {STORAGE_VARIABLE: STORAGE_VARIABLE})
 
     def place(self, on_cpu: Sequence[dsl.PipelineTask], on_gpu: Sequence[dsl.PipelineTask]) -> None:
         for task in (*on_cpu, *on_gpu):

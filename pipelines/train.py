@@ -1,5 +1,6 @@
 """The training pipeline. The order of the steps is written here and nowhere else."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from kfp import dsl
@@ -11,8 +12,11 @@ from fmixbert.components.ingest import ingest
 from fmixbert.components.register import register
 from fmixbert.components.split_by_ratio import split_by_ratio
 from fmixbert.components.train_fmix import train_fmix
-from fmixbert.pipelines.cluster import Cluster
+from fmixbert.pipelines.cluster import NO_PREVIEWS, Cluster
 from fmixbert.settings import Settings
+
+# Adds the tasks that train on a split, and returns the one with `model` and `baselines`.
+Training = Callable[[str, dsl.Dataset], dsl.PipelineTask]
 
 
 class Results(NamedTuple):
@@ -23,14 +27,20 @@ class Results(NamedTuple):
 
 
 def training_pipeline(defaults: Settings, cluster: Cluster) -> Any:
+    def train(settings: str, split: dsl.Dataset) -> dsl.PipelineTask:
+        trained = train_fmix(settings=settings, split=split)
+        cluster.place(on_cpu=[], on_gpu=[trained])
+        return trained
+
+    return export_to_registry("fmixbert-train", train, defaults, cluster)
+
+
+def export_to_registry(name: str, train: Training, defaults: Settings, cluster: Cluster) -> Any:
     default_settings, shards = defaults.model_dump_json(), cluster.translation_shards
 
-    # Previews would copy customers' reviews into the cluster's metadata store.
-    @dsl.pipeline(
-        name="fmixbert-train", pipeline_config=dsl.PipelineConfig(artifact_previews=False)
-    )
-    def train(data: str, settings: str = default_settings) -> Results:
-        """From a raw review export to a gated, registered F_MixBERT model."""
+    @dsl.pipeline(name=name, pipeline_config=NO_PREVIEWS)
+    def pipeline(data: str, settings: str = default_settings) -> Results:
+        """From a raw review export to a gated, registered sentiment model."""
         ingested = ingest(data=data, settings=settings)
         filtered = filter(settings=settings, reviews=ingested.outputs["reviews"])
         reviews = filtered.outputs["filtered"]
@@ -40,8 +50,8 @@ def training_pipeline(defaults: Settings, cluster: Cluster) -> Any:
             )
         views = dsl.Collected(translated.output)
         split = split_by_ratio(settings=settings, filtered=reviews, views=views)
-        trained = train_fmix(settings=settings, split=split.output)
-        evaluated = evaluate(settings=settings, split=split.output, model=trained.output)
+        trained = train(settings, split.output)
+        evaluated = evaluate(settings=settings, split=split.output, **trained.outputs)
         row_lists = {
             "dropped_rows": ingested.outputs["dropped_rows"],
             "suspect_labels": filtered.outputs["suspect_labels"],
@@ -49,13 +59,13 @@ def training_pipeline(defaults: Settings, cluster: Cluster) -> Any:
         registered = register(
             settings=settings,
             split=split.output,
-            model=trained.output,
+            model=trained.outputs["model"],
             assessment=evaluated.outputs["assessment"],
             **row_lists,
         )
         cluster.place(
-            on_cpu=[ingested, filtered, split, registered], on_gpu=[translated, trained, evaluated]
+            on_cpu=[ingested, filtered, split, registered], on_gpu=[translated, evaluated]
         )
         return Results(registered.outputs["report"], registered.outputs["outcome"], **row_lists)
 
-    return train
+    return pipeline

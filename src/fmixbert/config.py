@@ -28,7 +28,7 @@ def load_settings(
         raise InputError(f"There is no preset {preset!r}. Choose one of: {', '.join(PRESETS)}.")
     layers = [_read_file(path) for path in (PRESETS[preset], file) if path]
     layers += map(_read_assignment, assignments)
-    layers += (_nest(name, value) for name, value in (options or {}).items() if value)
+    layers += (_nest(name, value) for name, value in (options or {}).items() if value is not None)
     merged = Settings().model_dump()
     for layer in layers:
         merged = _merge(merged, layer)
@@ -100,9 +100,9 @@ def _merge(base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _explain(error: ErrorDetails) -> str:
-    name = ".".join(map(str, error["loc"]))
+    name = ".".join(part for part in error["loc"] if isinstance(part, str))
     if error["type"] == "value_error":
-        return f"Settings under {name}: {error['ctx']['error']}."
+        return f"Setting {name}: {error['ctx']['error']}."
     if error["type"] != "extra_forbidden":
         return f"Setting {name}: {error['msg']}; got {error['input']!r}."
     name, _ = next(flatten({name: error["input"]}))

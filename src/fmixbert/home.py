@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
+STORAGE_VARIABLE = "FMIXBERT_OPTUNA_STORAGE"
 _DATABASE = "mlflow.db"
 
 

@@ -2,22 +2,60 @@
 
 import json
 import os
+import signal
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
 
 EVENTS_VARIABLE = "FMIXBERT_EVENTS"
 
 
 def emit(kind: str, **fields: object) -> None:
     """Append an event to the file that the CLI watches, or print it for a pod's log."""
-    line = json.dumps({"kind": kind, **fields})
+    line = json.dumps({"kind": kind, "task": os.getpid(), **fields})
     if path := os.environ.get(EVENTS_VARIABLE):
         with Path(path).open("a", encoding="utf-8") as events:
             events.write(line + "\n")
     else:
         print(line, flush=True)
+
+
+def note(line: str) -> None:
+    """A finished part of a step's work."""
+    emit("note", line=line)
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h {minutes % 60:02}m"
+    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+def lifeline(events: Path) -> BaseFileLock:
+    """A lock that the CLI holds for as long as it watches `events`."""
+    return FileLock(events.with_suffix(".lock"), poll_interval=0.5)
+
+
+@contextmanager
+def stopping_with_the_watcher() -> Iterator[None]:
+    """Treat SIGTERM as Ctrl-C, so that runs are closed, and send it if the CLI is killed."""
+
+    def await_the_end(path: str) -> None:
+        with lifeline(Path(path)):
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    usual_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if path := os.environ.get(EVENTS_VARIABLE):
+        threading.Thread(target=await_the_end, args=[path], daemon=True).start()
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual_handler)
 
 
 @contextmanager

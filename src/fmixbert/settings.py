@@ -1,8 +1,10 @@
 """Every setting of a run, as one typed object. The defaults are the `quick` preset."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -14,11 +16,45 @@ from pydantic import (
     model_validator,
 )
 
+from fmixbert.methods import FIRST_PAPER, MethodName
+
+
+def _listed(value: object) -> object:
+    """A list may be typed as 1,10,40."""
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value if isinstance(value, list) else [value]
+
+
+def _fraction(value: object) -> object:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return round(float(value.strip().removesuffix("%")) / 100, 12)
+    if isinstance(value, str | int | float) and float(value) > 1:
+        raise ValueError(f"a share is a fraction or has a percent sign, as in {value}%")
+    return value
+
+
 ClassName = Literal["negative", "neutral", "positive"]
 FilterRule = Literal["confident", "dictionary", "both", "none"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Names = Annotated[list[str], BeforeValidator(lambda one: one if isinstance(one, list) else [one])]
 Ratio = Annotated[float, Field(ge=1), BeforeValidator(lambda one: str(one).removeprefix("1:"))]
+Portion = Annotated[float, Field(gt=0, le=1), BeforeValidator(_fraction)]
+Alpha = Annotated[float, Field(gt=0, lt=1)]
+Method = Annotated[MethodName, BeforeValidator(lambda one: str(one).lower().replace("-", "_"))]
+Tunable = Literal[
+    "focal_alpha",
+    "focal_gamma",
+    "temperature_start",
+    "mix_beta",
+    "unlabelled_weight",
+    "mix_depth",
+    "learning_rate",
+]
+Item = TypeVar("Item")
+Several = Annotated[
+    list[Item], BeforeValidator(_listed), AfterValidator(lambda items: [*dict.fromkeys(items)])
+]
 
 MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -88,9 +124,20 @@ class TranslateSettings(Section):
 class SplitSettings(Section):
     ratio: Ratio | None = None
     labels: PositiveInt | None = None
+    share: Portion | None = None
     majority_labels: PositiveInt | None = 4000
     unlabelled: NonNegativeInt | None = 2000
     holdout_per_class: PositiveInt | None = 5000
+
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.ratio or self.labels or self.share)
+
+    @model_validator(mode="after")
+    def _one_volume(self) -> Self:
+        if self.labels and self.share:
+            raise ValueError("give a number of labels or a share of them, not both")
+        return self
 
 
 class ModelSettings(Section):
@@ -99,17 +146,21 @@ class ModelSettings(Section):
         "en": "sentence-transformers/all-MiniLM-L6-v2",
         "other": MULTILINGUAL_MINILM,
     }
+    albert: str | None = None
     max_length: Annotated[int, Field(ge=8)] = 128
 
 
 class TrainSettings(Section):
     epochs: PositiveFloat = 8
+    min_steps: PositiveInt = 1
     max_steps: PositiveInt | None = 150
     teacher_max_steps: PositiveInt | None = 150
     batch_size: PositiveInt = 32
     unlabelled_batch_size: PositiveInt = 16
     learning_rate: PositiveFloat = 7e-5
+    teacher_learning_rate: PositiveFloat | None = None
     head_learning_rate: PositiveFloat = 1e-3
+    word_learning_rate: PositiveFloat = 3e-3
     weight_decay: NonNegativeFloat = 0.01
     warmup: Share = 0.1
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
@@ -129,17 +180,33 @@ class TrainSettings(Section):
         return self.max_steps and self.max_steps * self.unlabelled_batch_size
 
 
-class FMixSettings(Section):
-    focal_alpha: Annotated[float, Field(gt=0, lt=1)] | None = None
+class MixingSettings(Section):
+    """What both papers' methods have in common, at the first paper's values."""
+
+    focal_alpha: Alpha | None = None
     focal_gamma: NonNegativeFloat = 2.0
     temperature_start: PositiveFloat = 0.5
     temperature_end: PositiveFloat = 0.9
-    original_view_weight: PositiveFloat = 1.0
     unlabelled_weight: NonNegativeFloat = 1.0
     unlabelled_ramp: Share = 0.3
     mix_beta: PositiveFloat = 0.75
+
+    def unlabelled_weight_at(self, progress: float) -> float:
+        ramp = self.unlabelled_ramp
+        return self.unlabelled_weight * (progress / ramp if progress < ramp else 1)
+
+
+class FMixSettings(MixingSettings):
+    original_view_weight: PositiveFloat = 1.0
     mix_depth: Annotated[float, Field(ge=0, lt=1)] = 10 / 12
     pairing: Literal["same_class", "random"] = "same_class"
+
+
+class MixMatchSettings(MixingSettings):
+    focal_alpha: Alpha | None = 0.75
+    mix_beta: PositiveFloat = 16.0
+    own_view_beta: PositiveFloat = 0.8
+    guess_loss: Literal["brier", "focal"] = "brier"
 
 
 class DecisionSettings(Section):
@@ -153,12 +220,34 @@ class GateSettings(Section):
 
 
 class TuneSettings(Section):
-    trials: NonNegativeInt = 0
+    trials: Annotated[int, Field(ge=0, le=10_000)] = 0
+    also: Several[Tunable] = []
+    workers: Annotated[int, Field(ge=1, le=500)] = 2
+
+
+class StudySettings(Section):
+    methods: Annotated[Several[Method], Field(min_length=1)] = FIRST_PAPER
+    ratios: Several[Ratio] = []
+    shares: Several[Portion] = []
+    alphas: Several[Alpha] = []
+    seeds: Annotated[int, Field(ge=1, le=100)] = 3
+    folds: Literal[1, 5] = 1
+    max_labels: PositiveInt | None = 4100
+    validation_share: PositiveFloat | None = 1 / 8
+    workers: Annotated[int, Field(ge=1, le=500)] = 2
+
+    @model_validator(mode="after")
+    def _one_axis(self) -> Self:
+        if self.ratios and self.shares:
+            raise ValueError("give ratios or shares, not both")
+        return self
 
 
 class Settings(Section):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")] = "fmixbert"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    method: Method = "f_mixbert"
+    baselines: bool = False
     data: DataSettings = DataSettings()
     filter: FilterSettings = FilterSettings()
     translate: TranslateSettings = TranslateSettings()
@@ -166,6 +255,26 @@ class Settings(Section):
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
     fmix: FMixSettings = FMixSettings()
+    mixmatch: MixMatchSettings = MixMatchSettings()
     decision: DecisionSettings = DecisionSettings()
     gate: GateSettings = GateSettings()
     tune: TuneSettings = TuneSettings()
+    study: StudySettings = StudySettings()
+
+    @property
+    def baseline_methods(self) -> list[MethodName]:
+        """Those of the first paper's four that the run's own method is not."""
+        as_bert = {"albert": "bert", "f_mixalbert": "f_mixbert"}.get(self.method, self.method)
+        return [name for name in FIRST_PAPER if self.baselines and name != as_bert]
+
+    @property
+    def trained_methods(self) -> list[MethodName]:
+        return [*self.baseline_methods, self.method]
+
+    def changed(self, values: Mapping[str, object]) -> "Settings":
+        """A checked copy with other values, given under dotted names."""
+        content = self.model_dump()
+        for name, value in values.items():
+            section, _, key = name.rpartition(".")
+            (content[section] if section else content)[key] = value
+        return Settings.model_validate(content)

@@ -9,7 +9,7 @@ from tests.builders import CLASSES, fmixbert
 
 from fmixbert.cli.main import main
 from fmixbert.example import synthetic_reviews
-from fmixbert.model.classifier import Classifier
+from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.model.scorer import Manifest, Scorer
 
 GOOD = synthetic_reviews(300, 0, 150, unrated_share=0).drop("meant")
@@ -87,7 +87,7 @@ def test_printed_settings_read_back(call, write):
 
 @pytest.fixture
 def model(tiny_encoder, tmp_path):
-    classifier = Classifier.from_encoder(tiny_encoder, CLASSES, 32, 0.0, bf16=False)
+    classifier = EncoderClassifier.from_encoder(tiny_encoder, CLASSES, 32, 0.0, bf16=False)
     Scorer(classifier, Manifest([0.0, 0.0], [0.0, 0.0], ["body"], False)).save(tmp_path / "model")
     return tmp_path / "model"
 

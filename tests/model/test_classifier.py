@@ -7,7 +7,7 @@ from tests.builders import CLASSES, save_tiny_encoder
 from fmixbert.errors import InputError
 from fmixbert.example import synthetic_reviews
 from fmixbert.model.architectures import ARCHITECTURES
-from fmixbert.model.classifier import Classifier
+from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.model.packing import pack
 from fmixbert.model.scorer import MANIFEST, Manifest, Scorer
 from fmixbert.pretrained import ENCODER_TYPES
@@ -21,7 +21,9 @@ def encoder(request, tmp_path_factory):
 
 
 def classifier_of(encoder, bf16=False, dropout=0.0):
-    return Classifier.from_encoder(encoder, ["negative", "neutral", "positive"], 128, dropout, bf16)
+    return EncoderClassifier.from_encoder(
+        encoder, ["negative", "neutral", "positive"], 128, dropout, bf16
+    )
 
 
 def padded_logits(model, tokenizer):
@@ -109,12 +111,12 @@ def test_dropout_acts_in_training_only(tiny_encoder):
 def test_an_unsupported_architecture_is_named():
     config = transformers.GPT2Config(n_layer=1, n_embd=8, n_head=1)
     with pytest.raises(InputError, match=r"'gpt2' is not supported.*distilbert"):
-        Classifier(transformers.GPT2ForSequenceClassification(config), None, 16)
+        EncoderClassifier(transformers.GPT2ForSequenceClassification(config), None, 16)
 
 
 @pytest.fixture
 def scorer(tiny_encoder):
-    classifier = Classifier.from_encoder(tiny_encoder, CLASSES, 32, 0.0, bf16=False)
+    classifier = EncoderClassifier.from_encoder(tiny_encoder, CLASSES, 32, 0.0, bf16=False)
     return Scorer(classifier, Manifest([50.0, 0.0], [0.0, 0.0], ["review"], bf16=False))
 
 

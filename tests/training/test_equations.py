@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from tests.builders import CLASSES
 from torch import tensor
 
-from fmixbert.model.classifier import Classifier
+from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.model.packing import Packing, pack
 from fmixbert.settings import FMixSettings, TrainSettings
 from fmixbert.training.batches import Guessed, Labelled
 from fmixbert.training.f_mixbert import FMixBert
 from fmixbert.training.losses import average_views, focal_alpha, focal_loss, sharpen
-from fmixbert.training.mixing import draw_lambdas, draw_partners, mix_hidden, mix_targets
+from fmixbert.training.mixing import draw_lambdas, draw_partners, mix_hidden, mix_rows
 
 
 def test_eq_2_sharpen():
@@ -48,7 +48,7 @@ def test_eq_5_counts_missing_positions_as_zeros():
 
 
 def test_eq_6_targets():
-    mixed = mix_targets(tensor([[1.0, 0.0], [0.2, 0.8]]), tensor([1, 0]), tensor([0.75, 0.5]))
+    mixed = mix_rows(tensor([[1.0, 0.0], [0.2, 0.8]]), tensor([1, 0]), tensor([0.75, 0.5]))
     assert mixed.flatten().tolist() == pytest.approx([0.8, 0.2, 0.6, 0.4])
 
 
@@ -95,7 +95,7 @@ def test_partners_are_a_shuffle_within_each_class(classes, seed):
 
 @pytest.fixture
 def classifier(tiny_encoder):
-    return Classifier.from_encoder(tiny_encoder, CLASSES, 32, 0.0, bf16=False)
+    return EncoderClassifier.from_encoder(tiny_encoder, CLASSES, 32, 0.0, bf16=False)
 
 
 def test_mixing_at_lambda_one_is_the_plain_pass(classifier):

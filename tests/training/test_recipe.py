@@ -4,17 +4,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from fmixbert.training.search import search
 from tests.builders import CLASSES, quick_assignments, settings_with
 
 from fmixbert.errors import InputError
 from fmixbert.example import synthetic_reviews
-from fmixbert.model.classifier import Classifier
+from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.pretrained import choose_encoder, download
 from fmixbert.settings import TrainSettings
 from fmixbert.training import loop
 from fmixbert.training.batches import Labelled
 from fmixbert.training.recipe import Recipe, TrainingTexts
-from fmixbert.training.search import search
 from fmixbert.training.supervised import Supervised
 
 
@@ -86,7 +86,7 @@ def test_an_empty_pool_trains_on_labels_alone(tiny_encoder):
 
 @pytest.fixture
 def supervised(tiny_encoder):
-    classifier = Classifier.from_encoder(tiny_encoder, CLASSES, 32, 0.0, bf16=False)
+    classifier = EncoderClassifier.from_encoder(tiny_encoder, CLASSES, 32, 0.0, bf16=False)
     texts, labels = examples(20, 20, seed=0)
     rows = Labelled(classifier.encode(texts), torch.tensor(labels))
     return classifier, Supervised(rows, 8, np.random.default_rng(0))

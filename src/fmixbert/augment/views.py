@@ -12,6 +12,7 @@ from fmixbert.augment.sentences import join_sentences, split_sentences
 from fmixbert.augment.translator import Translator, compute_type
 from fmixbert.data.corpus import IS_TRAINING
 from fmixbert.lineage import Leg, Lineage, Pretrained, TranslationSummary, ViewExample, spelled
+from fmixbert.methods import METHODS, MethodName
 from fmixbert.progress import progress_bar
 from fmixbert.settings import Settings, TranslateSettings
 from fmixbert.text import text_key, tidy
@@ -83,11 +84,15 @@ def merge_summaries(shards: Sequence[TranslationSummary]) -> TranslationSummary:
     return tally.summary(sum(shard.texts for shard in shards))
 
 
-def describe(summary: TranslationSummary, lineage: Lineage, settings: Settings) -> str:
+def describe(
+    summary: TranslationSummary, lineage: Lineage, settings: Settings, methods: Sequence[MethodName]
+) -> str:
     if summary.texts:
         kept = {name: summary.outcomes.get(name, 0) for name in (CHANGED, UNCHANGED)}
         rejected = sum(summary.outcomes.values()) - sum(kept.values())
         return f"{summary.texts:,} texts; wordings: {spelled({**kept, 'rejected': rejected})}"
+    if not any(METHODS[method].views_of for method in methods):
+        return "no views, as training reads none"
     if lineage.routes or settings.translate.max_words == 0:
         return "no views, as translate.max_words allows none"
     return f"no views, as no translator is set for the language {lineage.export.language!r}"

@@ -3,13 +3,14 @@
 import io
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from fmixbert.cli import options as o
 from fmixbert.errors import InputError
+from fmixbert.methods import METHODS
 
 if TYPE_CHECKING:
     from fmixbert.settings import Settings
@@ -48,6 +49,8 @@ def inspect(
 def run(
     context: typer.Context,
     data: o.Data = None,
+    method: o.Method = None,
+    baselines: o.Baselines = None,
     text: o.Text = None,
     rating: o.Rating = None,
     label: o.Label = None,
@@ -69,6 +72,15 @@ def tune(
     context: typer.Context,
     data: o.Data = None,
     trials: Annotated[int | None, Option(min=1, help="How many to try.", show_default="8")] = None,
+    also: Annotated[
+        str | None,
+        Option(
+            metavar="A,B",
+            help="Search these too: mix_beta, unlabelled_weight, mix_depth, learning_rate.",
+        ),
+    ] = None,
+    method: o.Method = None,
+    baselines: o.Baselines = None,
     text: o.Text = None,
     rating: o.Rating = None,
     label: o.Label = None,
@@ -82,8 +94,51 @@ def tune(
     verbose: o.Verbose = False,
 ) -> None:
     """Like run, with an Optuna search over focal alpha, gamma and the temperature."""
-    trials = trials or _settings(context).tune.trials or 8
-    _run(data, _settings(context, {"tune.trials": trials}), keep_steps, as_json, verbose)
+    settings = _settings(context, {"tune.trials": trials, "tune.also": also})
+    _run(data, _searching(settings), keep_steps, as_json, verbose)
+
+
+@app.command()
+def study(
+    context: typer.Context,
+    data: o.Data = None,
+    methods: Annotated[
+        str | None,
+        Option(metavar="A,B", help="As for run's --method.", show_default="the first paper's four"),
+    ] = None,
+    ratios: Annotated[
+        str | None, Option(metavar="1,40", help="Class ratios, 1:N.", show_default="1,10,20,40")
+    ] = None,
+    shares: Annotated[
+        str | None, Option(metavar="2%,8%", help="Labelled shares, instead of ratios.")
+    ] = None,
+    labels: Annotated[int | None, Option(min=1, help="How many labels each ratio has.")] = None,
+    alphas: Annotated[str | None, Option(metavar="0.5,0.9", help="Also sweep focal alpha.")] = None,
+    seeds: Annotated[int | None, Option(help="Draws at each level.", show_default="3")] = None,
+    folds: Annotated[int | None, Option(help="5 cross-validates.", show_default="1")] = None,
+    text: o.Text = None,
+    rating: o.Rating = None,
+    label: o.Label = None,
+    unrated: o.Unrated = None,
+    encoding: o.Encoding = None,
+    preset: o.Preset = "quick",
+    config: o.Config = None,
+    assignments: o.Set = None,
+    keep_steps: o.KeepSteps = False,
+    as_json: o.Json = False,
+    verbose: o.Verbose = False,
+) -> None:
+    """Compare methods over class ratios or labelled shares, and seeds. A stopped study resumes."""
+    grid = {"methods": methods, "alphas": alphas, "seeds": seeds, "folds": folds}
+    if ratios or shares:  # Either replaces the other in a preset.
+        grid |= {"ratios": ratios or "", "shares": shares or ""}
+    named = {f"study.{name}": value for name, value in grid.items()}
+    settings = _settings(context, {**named, "split.labels": labels})
+    if alphas and not any(METHODS[name].focal for name in settings.study.methods):
+        raise InputError("--alphas needs a method with a focal loss among --methods.")
+    from fmixbert.cli.studying import study_command
+
+    study_command(_location(data), settings, keep_steps, as_json, verbose)
 
 
 @app.command()
@@ -110,6 +165,7 @@ def predict(
 def compile_pipeline(
     context: typer.Context,
     output: Annotated[Path, Option(metavar="FILE", help="The YAML file to write.")],
+    pipeline: Annotated[Literal["train", "tune", "study"], Option(help="Which one.")] = "train",
     image: Annotated[str, Option(help="Built from infra/Containerfile.")] = "fmixbert:latest",
     gpu: Annotated[bool, Option(help="Ask for a GPU to translate, train and evaluate.")] = True,
     gpu_node: Annotated[
@@ -124,7 +180,7 @@ def compile_pipeline(
     config: o.Config = None,
     assignments: o.Set = None,
 ) -> None:
-    """Write the pipeline for a Kubeflow cluster, with these settings as its defaults."""
+    """Write a pipeline for a Kubeflow cluster, with these settings as its defaults."""
     settings = _settings(context)
     if output.suffix not in (".yaml", ".yml"):
         raise InputError(f"--output must end in .yaml; got {output}.")
@@ -133,12 +189,20 @@ def compile_pipeline(
     from kfp.compiler import Compiler
 
     from fmixbert.pipelines.cluster import Cluster
+    from fmixbert.pipelines.study import study_pipeline
     from fmixbert.pipelines.train import training_pipeline
+    from fmixbert.pipelines.tune import tuning_pipeline
 
     nodes = dict(one.split("=", 1) for one in gpu_node or ())
     cluster = Cluster(image, gpu, nodes, secret, shards)
     output.parent.mkdir(parents=True, exist_ok=True)
-    Compiler().compile(training_pipeline(settings, cluster), str(output))
+    if pipeline == "study":
+        built = study_pipeline(settings, cluster)
+    elif pipeline == "tune" or settings.tune.trials:
+        built = tuning_pipeline(_searching(settings), cluster)
+    else:
+        built = training_pipeline(settings, cluster)
+    Compiler().compile(built, str(output))
     typer.echo(
         f"Wrote {output}. Upload it to Kubeflow, and start a run with `data` set to s3://..."
     )
@@ -178,18 +242,23 @@ def _settings(context: typer.Context, more: dict[str, object] | None = None) -> 
     from fmixbert.config import load_settings
 
     given = context.params
-    named = {f"data.{name}": given.get(name) for name in ("rating", "label", "unrated", "encoding")}
+    columns = ("rating", "label", "unrated", "encoding")
     return load_settings(
         given.get("preset", "quick"),
         given["config"] and Path(given["config"]),
         given["assignments"] or (),
         {
-            **named,
-            "data.synthetic": given.get("data", "") is None,
-            "data.text": list(given.get("text") or ()),
+            **{f"data.{name}": given.get(name) or None for name in columns},
+            **{name: given.get(name) for name in ("method", "baselines")},
+            "data.synthetic": given.get("data", "") is None or None,
+            "data.text": list(given.get("text") or ()) or None,
             **(more or {}),
         },
     )
+
+
+def _searching(settings: "Settings") -> "Settings":
+    return settings.changed({"tune.trials": settings.tune.trials or 8})
 
 
 def _location(data: str | None) -> str:

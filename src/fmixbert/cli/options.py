@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from fmixbert.methods import METHODS
+
 _COLUMNS, _SETTINGS = "Columns (found without these when it is clear)", "Settings"
 
 Data = Annotated[
@@ -32,7 +34,21 @@ Unrated = Annotated[
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="The file's text encoding.", rich_help_panel=_SETTINGS)
 ]
-Preset = Annotated[str, Option(metavar="NAME", help="quick or full.", rich_help_panel=_SETTINGS)]
+Preset = Annotated[
+    str,
+    Option(
+        metavar="NAME",
+        help="quick, full, fmixbert-paper or mixmatchnl-paper.",
+        rich_help_panel=_SETTINGS,
+    ),
+]
+Method = Annotated[
+    str | None,
+    Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.", show_default="f_mixbert"),
+]
+Baselines = Annotated[
+    bool | None, Option(help="Also train and track the rest of the first paper's four.")
+]
 Config = Annotated[
     Path | None, Option(metavar="FILE", help="Settings as YAML.", rich_help_panel=_SETTINGS)
 ]

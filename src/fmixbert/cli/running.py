@@ -1,111 +1,83 @@
-"""`fmixbert run` and `fmixbert tune`: run the pipeline quietly, then say what to do next."""
+"""`fmixbert run` and `fmixbert tune`: run the pipeline, then say what to do next."""
 
 import json
 import shlex
-import shutil
 import sys
-import tempfile
 import time
-from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 
-from fmixbert.cli.terminal import StepDisplay, console, duration, showing_steps
-from fmixbert.config import as_yaml
-from fmixbert.errors import InputError
-from fmixbert.evaluation.records import Outcome
-from fmixbert.home import home_folder, local_tracking_uri, tracking_server
+from fmixbert.cli.launching import SETTINGS, how_to_browse, launch, program, save_settings, short
+from fmixbert.cli.terminal import console
+from fmixbert.evaluation.records import Baseline, Outcome
 from fmixbert.lineage import DROPPED_ROWS, SUSPECT_LABELS
-from fmixbert.pipelines.local import REPORT, STEPS, run_locally
-from fmixbert.settings import Settings, TuneSettings
+from fmixbert.methods import METHODS
+from fmixbert.pipelines.local import REPORT, run_locally
+from fmixbert.progress import duration
+from fmixbert.settings import Settings
 
-_SETTINGS = "settings.yaml"
-_LOG = "pipeline.log"
 _SHOWN = {"macro_f1": "macro F1", "mcc": "MCC", "negative_recall": "negative recall"}
 
 
 def run_command(
     data: str, settings: Settings, keep_steps: bool, as_json: bool, verbose: bool
 ) -> None:
-    started = time.monotonic()
-    folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=home_folder("runs")))
-    outcome = _run_pipeline(data, settings, folder, verbose)
-    if not keep_steps:
-        shutil.rmtree(folder / STEPS)
-    # What a search found takes the search's place, so that the file repeats the best trial.
-    used = settings.model_copy(update={"fmix": outcome.fmix, "tune": TuneSettings()})
-    (folder / _SETTINGS).write_text(as_yaml(used), encoding="utf-8")
+    started, resumes = time.monotonic(), bool(settings.tune.trials)
+    outcome, folder = launch(partial(run_locally, data, settings), keep_steps, verbose, resumes)
+    save_settings(outcome.search.applied_to(settings) if outcome.search else settings, folder)
     if as_json:
         files = {
             "report": REPORT,
             "suspect_labels": SUSPECT_LABELS,
             "dropped_rows": DROPPED_ROWS,
-            "settings": _SETTINGS,
+            "settings": SETTINGS,
         }
         paths = {key: str(folder / name) for key, name in files.items()}
         print(json.dumps({**outcome.model_dump(exclude={"format"}), **paths}))
-    else:
-        _summarise(outcome, folder, settings, time.monotonic() - started)
-
-
-def _run_pipeline(data: str, settings: Settings, folder: Path, verbose: bool) -> Outcome:
-    display = StepDisplay()
-    try:
-        with showing_steps(folder / "events.jsonl", display), ExitStack() as stack:
-            log = sys.stderr
-            if not verbose:
-                log = stack.enter_context((folder / _LOG).open("w", 1, encoding="utf-8"))
-            with redirect_stdout(log), redirect_stderr(log):
-                return run_locally(data, settings, folder)
-    except RuntimeError as error:
-        failure = display.failure
-        if failure and failure.is_input:
-            shutil.rmtree(folder)
-            raise InputError(failure.message) from None
-        cause = failure.message if failure else "its process ended early, perhaps out of memory"
-        where = "above" if verbose else f"in {folder / _LOG}"
-        raise RuntimeError(f"step {display.step}: {cause}\nThe log is {where}.") from error
-
-
-def _summarise(outcome: Outcome, folder: Path, settings: Settings, seconds: float) -> None:
+        return
     version = f"{outcome.model_name} version {outcome.model_version}"
     verdict = "is the champion." if outcome.promoted else "is registered, but the gate refused it:"
-    lines = ["", f"Done in {duration(seconds)}. {version} {verdict}"]
+    lines = ["", f"Done in {duration(time.monotonic() - started)}. {version} {verdict}"]
     lines += [f"  {check.name}: {check.detail}" for check in outcome.gate if not check.passed]
-    lines += ["", f"{'test rows':<11}" + "".join(f"{title:<22}" for title in _SHOWN.values())]
+    lines += [*_scores(outcome), *_baselines(outcome), *_next_steps(outcome, folder, settings)]
+    console(sys.stdout).print("\n".join(line.rstrip() for line in lines))
+
+
+def _scores(outcome: Outcome) -> list[str]:
+    lines = ["", f"{'test rows':<11}" + "".join(f"{title:<22}" for title in _SHOWN.values())]
     for mix, scores in outcome.metrics.items():
         cells = (
             "{:.3f} ({:.3f}-{:.3f})".format(scores[one], *outcome.intervals[mix][one])
             for one in _SHOWN
         )
         lines.append(f"{mix:<11}" + "".join(f"{cell:<22}" for cell in cells))
+    return lines
 
-    folder = _short(folder)
-    command, mlflow = _program("fmixbert"), _program("mlflow")
+
+def _baselines(outcome: Outcome) -> list[str]:
+    if not outcome.baselines:
+        return []
+    lines = ["", f"{'balanced macro F1':<19}plain  tuned"]
+    compared: list[Baseline | Outcome] = [*outcome.baselines, outcome]
+    for one in compared:
+        plain, tuned = (both["balanced"]["macro_f1"] for both in (one.plain_metrics, one.metrics))
+        lines.append(f"{METHODS[one.method].title:<19}{plain:.3f}  {tuned:.3f}")
+    return lines
+
+
+def _next_steps(outcome: Outcome, folder: Path, settings: Settings) -> list[str]:
+    folder, command = short(folder), program("fmixbert")
     model = "" if outcome.promoted else f" --model {outcome.model_version}"
     model += "" if settings.name == Settings().name else f" --set name={settings.name}"
-    next_steps = {
+    steps = {
         "Read the report": folder / REPORT,
         "Check suspect stars": folder / SUSPECT_LABELS,
         "Score new reviews": f"{command} predict FILE --output scored.csv{model}",
-        "Browse the runs": f"MLflow run {outcome.run_id} on your server"
-        if tracking_server()
-        else f"{mlflow} ui --backend-store-uri {shlex.quote(local_tracking_uri())}",
+        "Browse the runs": how_to_browse(outcome.run_id),
     }
-    if settings.tune.trials:
-        next_steps["Reuse the best trial"] = (
-            f"{command} run DATA --config {shlex.quote(str(folder / _SETTINGS))}"
-        )
+    if outcome.search:
+        file = shlex.quote(str(folder / SETTINGS))
+        steps["Reuse the best trial"] = f"{command} run DATA --config {file}"
     if settings.data.synthetic:
-        next_steps["Train on your own"] = f"{command} run YOUR_EXPORT.csv"
-    lines += ["", *(f"{title:<22}{action}" for title, action in next_steps.items())]
-    console(sys.stdout).print("\n".join(line.rstrip() for line in lines))
-
-
-def _program(name: str) -> str:
-    """A command of this environment, which `make run` does not put on the PATH."""
-    path = Path(sys.executable).with_name(name)
-    return name if shutil.which(name) == str(path) else shlex.quote(str(_short(path)))
-
-
-def _short(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        steps["Train on your own"] = f"{command} run YOUR_EXPORT.csv"
+    return ["", *(f"{title:<22}{action}" for title, action in steps.items())]

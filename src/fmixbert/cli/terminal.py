@@ -15,20 +15,15 @@ from unittest.mock import patch
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
-from fmixbert.progress import EVENTS_VARIABLE
+from fmixbert.progress import EVENTS_VARIABLE, duration, lifeline
 
-_NAME_WIDTH = 15
+_NAME_WIDTH = 16
 _PLAIN_INTERVAL = 30
 
 
 def console(stream: Any) -> Console:
     """Prints text as it is: brackets and colons in a user's words are not markup."""
     return Console(file=stream, markup=False, emoji=False, highlight=False, soft_wrap=True)
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
 
 
 def progress_bars() -> Progress:
@@ -54,46 +49,61 @@ class Failure:
     is_input: bool
 
 
+@dataclass
+class _Lane:
+    """One running task. A loop has several at once."""
+
+    step: str
+    started: float
+    bar: TaskID | None = None
+
+
 class StepDisplay:
     def __init__(self) -> None:
         self.failure: Failure | None = None
         self.bars = progress_bars()
-        self.bar: TaskID | None = None
+        self.lanes: dict[int, _Lane] = {}
         self.step = ""
-        self.step_started = self.last_line = time.monotonic()
+        self.last_end = self.last_line = time.monotonic()
 
     def show(self, event: dict[str, Any]) -> None:
-        kind = event.pop("kind")
+        kind, task = event.pop("kind"), event.pop("task")
+        if kind == "step_start":
+            # Its process began, and has been importing, since the last one ended.
+            self.step, self.lanes[task] = event["step"], _Lane(event["step"], self.last_end)
+        lane = self.lanes[task]
         if kind == "progress":
-            self._advance(**event)
+            self._advance(lane, **event)
+        elif kind == "note":
+            self._print(f"  {event['line']}")
         elif kind == "failure":
             self.failure = Failure(**event)
+            self._replace_bar(lane, None)
         elif kind == "step_end":
-            self._replace_bar("")
-            took = duration(time.monotonic() - self.step_started)
-            self._print(f"{event['step']:<{_NAME_WIDTH}}{took:>7}  {event['summary']}")
-            self.step_started = time.monotonic()
+            self._replace_bar(lane, None)
+            self.last_end = time.monotonic()
+            took = duration(self.last_end - lane.started)
+            self._print(f"{lane.step:<{_NAME_WIDTH}}{took:>7}  {event['summary']}")
         else:
-            self.step = event.get("step", self.step)
-            self._replace_bar(self.step)
+            self._replace_bar(lane, lane.step)
 
-    def _advance(self, title: str, done: int, total: int) -> None:
-        description = f"{self.step}: {title}"
-        if self.bar is None or done == 0:
-            self._replace_bar(description, total or None)
+    def _advance(self, lane: _Lane, title: str, done: int, total: int) -> None:
+        description = f"{lane.step}: {title}"
+        if lane.bar is None or done == 0:
+            self._replace_bar(lane, description, total or None)
             return
-        self.bars.update(self.bar, completed=done, count=f"{done / total:4.0%}")
+        self.bars.update(lane.bar, completed=done, count=f"{done / total:4.0%}")
         # A CI log cannot redraw a bar, so it gets a line now and then.
         if self.bars.disable and time.monotonic() - self.last_line > _PLAIN_INTERVAL:
-            left = self.bars.tasks[0].time_remaining
+            left = next(bar for bar in self.bars.tasks if bar.id == lane.bar).time_remaining
             self._print(
                 f"  {description} {done / total:.0%}" + (f", {duration(left)} left" if left else "")
             )
 
-    def _replace_bar(self, description: str, total: int | None = None) -> None:
-        if self.bar is not None:
-            self.bars.remove_task(self.bar)
-        self.bar = self.bars.add_task(description, total=total, count="")
+    def _replace_bar(self, lane: _Lane, description: str | None, total: int | None = None) -> None:
+        if lane.bar is not None:
+            self.bars.remove_task(lane.bar)
+        lane.bar = self.bars.add_task(description, total=total, count="") if description else None
 
     def _print(self, line: str) -> None:
         self.bars.console.print(line)
@@ -116,7 +126,11 @@ def showing_steps(events: Path, display: StepDisplay) -> Iterator[None]:
                     display.show(json.loads(line))
 
     follower = threading.Thread(target=follow)
-    with display.bars, patch.dict(os.environ, {EVENTS_VARIABLE: str(events)}):
+    with (
+        lifeline(events),
+        display.bars,
+        patch.dict(os.environ, {EVENTS_VARIABLE: str(events)}),
+    ):
         follower.start()
         try:
             yield
@@ -124,3 +138,4 @@ def showing_steps(events: Path, display: StepDisplay) -> Iterator[None]:
             finished.set()
             follower.join()
             events.unlink()
+    events.with_suffix(".lock").unlink(missing_ok=True)

@@ -22,6 +22,8 @@ SCHEMA = pl.Schema(
     }
 )
 
+MIN_TEXTS_OF_A_CLASS = {"train": 20, "validation": 3, "test": 3}
+
 IS_TRAINING = pl.col("fold") == "train"
 HAS_LABEL = pl.col("label").is_not_null()
 HAS_VIEW = pl.col("views").list.drop_nulls().list.len() > 0

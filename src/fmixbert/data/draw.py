@@ -3,12 +3,13 @@
 import numpy as np
 import polars as pl
 
-from fmixbert.data.corpus import HAS_LABEL, IS_TRAINING, class_counts
+from fmixbert.data.corpus import HAS_LABEL, HAS_VIEW, IS_TRAINING, Corpus, class_counts
 from fmixbert.errors import InputError
-from fmixbert.lineage import Counts, spelled
+from fmixbert.lineage import Counts, SplitSummary, spelled
 from fmixbert.settings import SplitSettings
 
 _RANK = pl.int_range(pl.len())
+_LEAST_OF_A_CLASS = 2
 
 
 def draw(
@@ -19,11 +20,14 @@ def draw(
     Every budget takes a prefix of one seeded order, so a larger draw contains a smaller one.
     Any prefix of a fold's labelled rows, as returned, has that fold's class shares.
     """
-    training = _shuffled(reviews.filter(IS_TRAINING), seed)
+    training = shuffled(reviews.filter(IS_TRAINING), seed)
     budget = label_budget(class_counts(training, classes), settings)
     quota = pl.col("label").replace_strict(budget, default=0, return_dtype=pl.Int64)
     training = training.with_columns(label=pl.when(_RANK.over("label") < quota).then("label"))
-    pool = training.filter(~HAS_LABEL).slice(0, settings.unlabelled)
+    pool = training.filter(~HAS_LABEL)
+    # A budget uses up one class faster than another, so what it leaves of the order's start
+    # would give the hidden labels away. The far end has the export's own mix.
+    pool = (pool.reverse() if settings.has_budget else pool).slice(0, settings.unlabelled)
     # No seed here: runs that differ in their seed are scored on the same rows.
     held_out = reviews.filter(~IS_TRAINING, HAS_LABEL).sort("key")
     if settings.holdout_per_class:
@@ -33,28 +37,56 @@ def draw(
     return pl.concat([labelled.sort(place_in_class, maintain_order=True), pool])
 
 
+def summarise(drawn: Corpus) -> SplitSummary:
+    rows, classes = drawn.reviews, drawn.classes
+    return SplitSummary(
+        labelled=class_counts(rows.filter(IS_TRAINING), classes),
+        unlabelled=rows["label"].null_count(),
+        validation=class_counts(rows.filter(fold="validation"), classes),
+        test=class_counts(rows.filter(fold="test"), classes),
+        texts_with_views=rows.filter(HAS_VIEW).height,
+    )
+
+
 def label_budget(available: Counts, settings: SplitSettings) -> Counts:
     """How many labels of each class training may see."""
-    rare = minority_classes(available)
-    if settings.ratio is None and settings.labels is None:
+    if not settings.has_budget:
         cap = settings.majority_labels or max(available.values())
-        most = max(cap, *(available[name] for name in rare))
+        most = max(cap, *(available[name] for name in minority_classes(available)))
         return {name: min(count, most) for name, count in available.items()}
-    if settings.ratio is None:
-        weights = {name: float(count) for name, count in available.items()}
-    else:
-        weights = {name: 1.0 if name in rare else settings.ratio for name in available}
-    total = sum(weights.values())
-    largest_volume = min(available[name] * total / weight for name, weight in weights.items())
-    volume = settings.labels or largest_volume
-    budget = {name: round(volume * weight / total) for name, weight in weights.items()}
-    if any(not 2 <= budget[name] <= available[name] for name in available):
+    largest = largest_volume(available, settings.ratio)
+    volume = settings.labels or largest
+    if settings.share:
+        volume = settings.share * sum(available.values())
+    budget = {
+        name: round(volume * share) for name, share in _shares(available, settings.ratio).items()
+    }
+    if settings.share and not settings.ratio:
+        # The second paper goes down to 0.2%, where a rare class's part rounds to nothing.
+        budget = {name: max(count, _LEAST_OF_A_CLASS) for name, count in budget.items()}
+    if any(not _LEAST_OF_A_CLASS <= budget[name] <= available[name] for name in available):
+        asked = f"A ratio of 1:{settings.ratio:g}" if settings.ratio else "The split"
         raise InputError(
-            f"The split asks for {spelled(budget)} labels, and the training fold has "
-            f"{spelled(available)}. Each class needs at least 2, and at most "
-            f"{int(largest_volume):,} can be drawn in all. Change split.ratio or split.labels."
+            f"{asked} asks for {spelled(budget)} labels, and the training fold has "
+            f"{spelled(available)}. Each class needs at least {_LEAST_OF_A_CLASS}, and at most "
+            f"{int(largest):,} can be drawn in all. Change the ratio, or split.labels."
         )
     return budget
+
+
+def largest_volume(available: Counts, ratio: float | None) -> float:
+    """The most labels that can be drawn at a ratio, or at the data's own class shares."""
+    shares = _shares(available, ratio)
+    return round(min(available[name] / share for name, share in shares.items() if share), 6)
+
+
+def _shares(available: Counts, ratio: float | None) -> dict[str, float]:
+    rare = minority_classes(available)
+    weights = {
+        name: count if ratio is None else 1 if name in rare else ratio
+        for name, count in available.items()
+    }
+    return {name: weight / sum(weights.values()) for name, weight in weights.items()}
 
 
 def minority_classes(counts: Counts) -> list[str]:
@@ -63,7 +95,7 @@ def minority_classes(counts: Counts) -> list[str]:
     return [name for name in counts if name != commonest]
 
 
-def _shuffled(reviews: pl.DataFrame, seed: int) -> pl.DataFrame:
+def shuffled(reviews: pl.DataFrame, seed: int) -> pl.DataFrame:
     """Ordered by the key, salted and stirred by SplitMix64's steps; the same in every version."""
     mixed = reviews["key"].to_numpy() + np.uint64(seed * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):

@@ -10,14 +10,13 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations.expectation import Expectation
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
-from fmixbert.data.corpus import class_counts
+from fmixbert.data.corpus import MIN_TEXTS_OF_A_CLASS, class_counts
 from fmixbert.data.export import SHIFTED, Export
 from fmixbert.data.ratings import UNREADABLE
 from fmixbert.errors import InputError
 from fmixbert.lineage import Check, spelled
 from fmixbert.settings import DataSettings
 
-MIN_TEXTS_OF_A_CLASS = {"train": 20, "validation": 3, "test": 3}
 MAX_BAD_ROWS = 0.05
 MIN_DISTINCT_SHARE = 0.1
 # With this many distinct texts, repeats do no harm: each text counts once.

@@ -17,7 +17,7 @@ _MISTAKES_OF_A_CLASS = 6
 _CURVE_POINTS = 300
 
 
-def assess(scorer: Scorer, corpus: Corpus) -> Assessment:
+def assess(scorer: Scorer, corpus: Corpus, plain_offsets: list[float]) -> Assessment:
     log_probabilities, labels = _score_test_rows(scorer, corpus, "scoring test rows")
     natural, equal = corpus.lineage.export.class_shares, metrics.equal_shares(len(corpus.classes))
     precision, recall, _ = precision_recall_curve(
@@ -27,6 +27,10 @@ def assess(scorer: Scorer, corpus: Corpus) -> Assessment:
     return Assessment(
         balanced=_mix_result(log_probabilities, labels, equal, scorer.manifest.balanced_offsets),
         natural=_mix_result(log_probabilities, labels, natural, scorer.manifest.offsets),
+        plain_metrics={
+            mix: _mix_result(log_probabilities, labels, shares, plain_offsets).scores
+            for mix, shares in (("balanced", equal), ("natural", natural))
+        },
         precision_recall=[(recall[at], precision[at]) for at in points],
         mistakes=_worst_mistakes(log_probabilities, labels, scorer.manifest.offsets, corpus),
     )

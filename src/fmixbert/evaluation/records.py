@@ -6,7 +6,13 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from fmixbert.lineage import Check, Counts
-from fmixbert.settings import FMixSettings
+from fmixbert.methods import MethodName
+from fmixbert.settings import FMixSettings, Settings
+
+CHECKPOINT = "checkpoint"  # the scorer's folder, beside its TrainingRecord
+
+Curve = list[dict[str, float]]
+Metrics = dict[str, dict[str, float]]  # for the balanced and the natural mix, each score
 
 
 class Record(BaseModel):
@@ -25,13 +31,45 @@ class Record(BaseModel):
         return cls.model_validate_json((folder / f"{cls.__name__}.json").read_bytes())
 
 
+class Trial(BaseModel):
+    number: int  # from 1
+    state: Literal["complete", "pruned", "collapsed", "failed"]
+    values: dict[str, float]  # under the settings' dotted names
+    validation_mcc: float | None
+    reason: str
+    run_id: str
+
+
+class Search(BaseModel):
+    trials: list[Trial]
+    best: Trial
+    changes: dict[str, float]  # to the run's settings, so that they repeat the best trial
+    importance: dict[str, float]
+
+    def applied_to(self, settings: Settings) -> Settings:
+        """What the search found takes the search's place."""
+        return settings.changed({**self.changes, "tune": {}})
+
+
+class SearchStart(Record):
+    name: str  # in Optuna's database
+    run_id: str
+
+
+class BaselineList(Record):
+    methods: list[MethodName]
+
+
 class TrainingRecord(Record):
     run_id: str = ""
+    method: MethodName = "f_mixbert"
+    search: Search | None = None
     fmix: FMixSettings  # the settings, or the best that a search found
-    teacher_curve: list[dict[str, float]]
-    student_curve: list[dict[str, float]]
+    teacher_curve: Curve
+    student_curve: Curve
     best_step: int
-    guesses: Counts
+    guesses: Counts  # the teacher's
+    plain_offsets: list[float] = []  # give the answers of the model before any calibration
     collapsed: bool  # before any threshold, every validation text got the same class
     validation_mcc: float
     hardware: str
@@ -64,22 +102,33 @@ class Champion(BaseModel):
     is_example: bool = False  # trained on synthetic reviews, and so no rival to a real model
 
 
+class Baseline(BaseModel):
+    method: MethodName
+    run_id: str
+    metrics: Metrics
+    plain_metrics: Metrics
+
+
 class Assessment(Record):
     balanced: MixResult
     natural: MixResult
+    plain_metrics: Metrics = {}  # as the papers measure: the likeliest class, uncalibrated
     precision_recall: list[tuple[float, float]]  # (recall, precision) of the negative class
     mistakes: list[Mistake]
     champion: Champion | None = None
+    baselines: list[Baseline] = []
 
     @property
-    def metrics(self) -> dict[str, dict[str, float]]:
+    def metrics(self) -> Metrics:
         return {"balanced": self.balanced.scores, "natural": self.natural.scores}
 
     @property
     def named_metrics(self) -> dict[str, float]:
-        mixes = self.metrics.items()
         return {
-            f"test_{mix}_{name}": value for mix, scores in mixes for name, value in scores.items()
+            f"{prefix}_{mix}_{name}": value
+            for prefix, metrics in (("test", self.metrics), ("test_plain", self.plain_metrics))
+            for mix, scores in metrics.items()
+            for name, value in scores.items()
         }
 
 
@@ -91,6 +140,10 @@ class Outcome(Record):
     model_version: int
     promoted: bool
     gate: list[Check]
-    metrics: dict[str, dict[str, float]]
+    metrics: Metrics
     intervals: dict[str, dict[str, tuple[float, float]]]
     fmix: FMixSettings
+    method: MethodName = "f_mixbert"
+    plain_metrics: Metrics = {}
+    baselines: list[Baseline] = []
+    search: Search | None = None

@@ -14,6 +14,11 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def share_cores(processes: int) -> None:
+    """Take this process's part of a machine on which several train at once."""
+    torch.set_num_threads(max(1, torch.get_num_threads() // processes))
+
+
 def has_fast_bf16(device: torch.device) -> bool:
     """Emulated bf16 is slower than fp32, so only instructions count."""
     if device.type == "cuda":

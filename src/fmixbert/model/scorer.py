@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..text import review_text
 from .classifier import Classifier
+from .words import DESCRIPTION, WordClassifier
 
 MANIFEST = "fmixbert.json"
 FORMAT = 1
@@ -19,7 +20,7 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Manifest:
-    """What a model folder holds beyond a transformers checkpoint.
+    """What a model folder holds beyond the network.
 
     Offsets are added to the log-probabilities before the largest is taken as the answer.
     """
@@ -44,7 +45,11 @@ class Scorer:
                 "Upgrade fmixbert."
             )
         manifest = Manifest(**stored)
-        return cls(Classifier.load(folder, manifest.bf16), manifest)
+        if (folder / DESCRIPTION).exists():
+            return cls(WordClassifier.load(folder), manifest)
+        from .encoder import EncoderClassifier  # Seconds, which a word model need not wait for.
+
+        return cls(EncoderClassifier.load(folder, manifest.bf16), manifest)
 
     def save(self, folder: Path) -> None:
         self.classifier.save(folder)

@@ -1,5 +1,6 @@
 # fmixbert run DATA --preset full
 # For a GPU: BERT-base, OPUS-MT through two pivots, and every label.
+baselines: true
 model:
   by_language:
     en: google-bert/bert-base-uncased

@@ -1,4 +1,4 @@
-"""Filling the report's template."""
+"""Filling the reports' templates."""
 
 from datetime import UTC, datetime
 
@@ -7,7 +7,8 @@ import jinja2
 from fmixbert.config import as_yaml
 from fmixbert.evaluation.metrics import CONFIDENCE
 from fmixbert.evaluation.records import Assessment, Outcome, TrainingRecord
-from fmixbert.lineage import Lineage
+from fmixbert.lineage import Lineage, spelled
+from fmixbert.methods import METHODS
 from fmixbert.report.figures import draw_figures
 from fmixbert.settings import Settings
 
@@ -28,6 +29,22 @@ def render_report(
     assessment: Assessment,
     outcome: Outcome,
 ) -> str:
+    return render(
+        "report.html",
+        training.search.applied_to(settings) if training.search else settings,
+        lineage=lineage,
+        export=lineage.export,
+        classes=list(lineage.export.labelled),
+        training=training,
+        assessment=assessment,
+        outcome=outcome,
+        figures=draw_figures(training, assessment),
+        metric_titles=_METRIC_TITLES,
+        confidence=f"{CONFIDENCE:.0%}",
+    )
+
+
+def render(template: str, settings: Settings, **values: object) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("fmixbert.report", "."),
         autoescape=True,
@@ -39,18 +56,12 @@ def render_report(
         "n": "{:,}".format,
         "score": "{:.3f}".format,
         "percent": "{:.1%}".format,
+        "spelled": spelled,
     }
-    return templates.get_template("report.html").render(
+    return templates.get_template(template).render(
         settings=settings,
         settings_yaml=as_yaml(settings),
-        lineage=lineage,
-        export=lineage.export,
-        classes=list(lineage.export.labelled),
-        training=training,
-        assessment=assessment,
-        outcome=outcome,
-        figures=draw_figures(training, assessment),
-        metric_titles=_METRIC_TITLES,
-        confidence=f"{CONFIDENCE:.0%}",
+        methods=METHODS,
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        **values,
     )

@@ -8,13 +8,21 @@ from fmixbert.data.inspection import inspect_export
 from fmixbert.data.writers import write_table
 from fmixbert.errors import InputError
 from fmixbert.lineage import DROPPED_ROWS, Lineage, spelled
+from fmixbert.methods import METHODS
 from fmixbert.pretrained import choose_encoder, choose_routes
 from fmixbert.settings import Settings
 from fmixbert.steps.reporting import step
+from fmixbert.study.grid import plan_cells
+from fmixbert.tuning.space import search_space
 
 
 @step
-def ingest(settings: Settings, data: str, reviews: Path, dropped_rows: Path) -> str:
+def ingest(
+    settings: Settings, data: str, reviews: Path, dropped_rows: Path, for_study: bool
+) -> str:
+    methods = settings.study.methods if for_study else settings.trained_methods
+    if settings.tune.trials and not for_study:
+        search_space(settings)  # It refuses what the method does not have.
     if settings.model.encoder:  # A named one can be checked before a large export is read.
         choose_encoder(settings.model, "other")
     inspection = inspect_export(data, settings.data)
@@ -22,12 +30,16 @@ def ingest(settings: Settings, data: str, reviews: Path, dropped_rows: Path) -> 
     if export.problems:
         raise InputError("\n".join(export.problems))
     # A split that the data cannot supply is refused now, not after translation.
-    training = inspection.reviews.filter(IS_TRAINING)
-    label_budget(class_counts(training, settings.data.class_names), settings.split)
+    if for_study:
+        plan_cells(settings, inspection.reviews)
+    else:
+        training = inspection.reviews.filter(IS_TRAINING)
+        label_budget(class_counts(training, settings.data.class_names), settings.split)
+    needs_translator = not settings.data.views and any(METHODS[one].views_of for one in methods)
     lineage = Lineage(
         export=export,
-        encoder=choose_encoder(settings.model, export.language),
-        routes=[] if settings.data.views else choose_routes(settings.translate, export.language),
+        encoder=choose_encoder(settings.model, export.language, methods[-1]),
+        routes=choose_routes(settings.translate, export.language) if needs_translator else [],
     )
     Corpus(inspection.reviews, lineage).save(reviews)
     write_table([inspection.dropped], dropped_rows / DROPPED_ROWS)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fmixbert.data.corpus import Corpus
 from fmixbert.evaluation.gate import gate_checks
-from fmixbert.evaluation.records import Assessment, Outcome, TrainingRecord
+from fmixbert.evaluation.records import CHECKPOINT, Assessment, Outcome, TrainingRecord
 from fmixbert.report.page import render_report
 from fmixbert.settings import Settings
 from fmixbert.steps.reporting import step
@@ -27,7 +27,7 @@ def register(
     training, measured = TrainingRecord.load(model), Assessment.load(assessment)
     registry = Registry(settings.name)
     with resumed_run(training.run_id) as run:
-        version = registry.add_version(model / "checkpoint", run.id, lineage, settings)
+        version = registry.add_version(model / CHECKPOINT, run.id, lineage, settings)
         checks = gate_checks(measured, training, settings.gate, registry.champion(), version)
         result = Outcome(
             run_id=run.id,
@@ -41,6 +41,10 @@ def register(
                 "natural": measured.natural.intervals,
             },
             fmix=training.fmix,
+            method=training.method,
+            plain_metrics=measured.plain_metrics,
+            baselines=measured.baselines,
+            search=training.search,
         )
         report.parent.mkdir(parents=True, exist_ok=True)
         page = render_report(settings, lineage, training, measured, result)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec
 
-from fmixbert.errors import InputError
-from fmixbert.progress import emit
+from fmixbert.errors import InputError, described
+from fmixbert.progress import emit, stopping_with_the_watcher
 from fmixbert.settings import Settings
 
 Rest = ParamSpec("Rest")
@@ -21,12 +21,11 @@ def step(
     def announced(settings: str, /, *args: Rest.args, **kwargs: Rest.kwargs) -> None:
         emit("step_start", step=name)
         try:
-            summary = work(Settings.model_validate_json(settings), *args, **kwargs)
-        except InputError as error:
-            emit("failure", step=name, message=str(error), is_input=True)
-            raise
+            with stopping_with_the_watcher():
+                summary = work(Settings.model_validate_json(settings), *args, **kwargs)
         except Exception as error:
-            emit("failure", step=name, message=f"{type(error).__name__}: {error}", is_input=False)
+            is_input = isinstance(error, InputError)
+            emit("failure", step=name, message=described(error), is_input=is_input)
             raise
         emit("step_end", step=name, summary=summary)
 

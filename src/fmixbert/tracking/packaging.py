@@ -14,7 +14,7 @@ import fmixbert
 
 # Another name than ours, or loading a model would hide an installed fmixbert.
 _CARRIED_PACKAGE = "fmixbert_scoring"
-_REQUIREMENTS = ("mlflow", "torch", "transformers", "numpy", "pandas")
+_REQUIREMENTS = ("mlflow", "torch", "transformers", "safetensors", "numpy", "pandas")
 
 
 def log_model(checkpoint: Path, classes: Sequence[str], run_id: str) -> tuple[str, str]:

@@ -11,8 +11,8 @@ from mlflow.exceptions import MlflowException
 from fmixbert.errors import InputError
 from fmixbert.lineage import Check, Lineage
 from fmixbert.settings import Settings
+from fmixbert.tracking.identity import provenance
 from fmixbert.tracking.packaging import log_model
-from fmixbert.tracking.runs import provenance
 from fmixbert.tracking.store import connect
 
 CHAMPION = "champion"

@@ -1,25 +1,28 @@
-"""One MLflow run for each pipeline run. Each step reopens it, so none is left running."""
+"""One MLflow run for each pipeline run, with a child for each baseline, trial or cell."""
 
-import hashlib
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
+from mlflow.entities import Run as StoredRun
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from optuna import TrialPruned
 
-import fmixbert
 from fmixbert.config import as_yaml, flatten
+from fmixbert.errors import described
 from fmixbert.evaluation.records import TrainingRecord
 from fmixbert.lineage import Lineage
-from fmixbert.settings import FMixSettings, Settings
+from fmixbert.settings import Settings
+from fmixbert.tracking.identity import provenance
 from fmixbert.tracking.store import connect, experiment_id
+
+_PARENT = "mlflow.parentRunId"
 
 
 @dataclass(frozen=True)
@@ -43,46 +46,63 @@ class Run:
         kept = {"best_step": record.best_step, "validation_mcc": record.validation_mcc}
         self.log_metrics_at(record.best_step, shares | kept)
         self.client.set_tag(self.id, "hardware", record.hardware)
-
-    def log_search_result(self, record: TrainingRecord) -> None:
-        self.log_params({"best": record.fmix.model_dump()})
+        self.client.set_tag(self.id, "collapsed", str(record.collapsed).lower())
 
     def log_files(self, report: str, folders: Sequence[Path]) -> None:
         self.client.log_text(self.id, report, "report.html")
         for folder in folders:
             self.client.log_artifacts(self.id, str(folder))
 
-    @contextmanager
-    def trial(
-        self, number: int, fmix: FMixSettings
-    ) -> Iterator[Callable[[int, dict[str, float]], None]]:
-        """A child run for one trial of a search."""
-        child = self.client.create_run(
-            self.client.get_run(self.id).info.experiment_id,
-            run_name=f"trial-{number + 1}",
-            tags={"mlflow.parentRunId": self.id},
-        )
-        with resumed_run(child.info.run_id) as run:
-            run.log_params({"fmix": fmix.model_dump()})
-            yield run.log_metrics_at
+    def delete_artifacts(self, path: str) -> None:
+        if self.client.list_artifacts(self.id, path):
+            location = self.client.get_run(self.id).info.artifact_uri
+            get_artifact_repository(location, self.client.tracking_uri).delete_artifacts(path)
+
+    def children(self) -> dict[str, StoredRun]:
+        """By name."""
+        experiment = self.client.get_run(self.id).info.experiment_id
+        found = _search(self.client, experiment, f"tags.{_PARENT} = '{self.id}'")
+        return {run.info.run_name: run for run in found}
+
+    def discard(self) -> None:
+        """Move an unfinished attempt to MLflow's deleted runs, as another takes its place."""
+        info = self.client.get_run(self.id).info
+        if info.lifecycle_stage == "active":
+            if info.status == "RUNNING":
+                self.client.set_terminated(self.id, "KILLED")
+            self.client.delete_run(self.id)
 
 
 @contextmanager
-def new_run(settings: Settings, lineage: Lineage) -> Iterator[Run]:
-    client = connect()
-    tags = {"method": "f_mixbert", **provenance(lineage, settings)}
-    created = client.create_run(experiment_id(client, settings.name), tags=tags)
-    with resumed_run(created.info.run_id) as run:
-        # A mapping's keys are the user's own words, which MLflow would not take as names.
-        run.log_params(settings.model_dump(exclude={"data": {"mapping"}}))
-        client.log_text(run.id, as_yaml(settings), "settings.yaml")
-        client.log_dict(run.id, lineage.model_dump(), "lineage.json")
-        client.log_inputs(run.id, [_dataset(lineage)])
+def new_run(
+    settings: Settings,
+    lineage: Lineage,
+    name: str | None = None,
+    parent: str | None = None,
+    tags: Mapping[str, str] | None = None,
+) -> Iterator[Run]:
+    tags = {**(tags or {}), **({_PARENT: parent} if parent else {})}
+    with resumed_run(_create(connect(), settings, lineage, name, tags).id) as run:
         yield run
+
+
+def resumable_run(settings: Settings, lineage: Lineage, kind: str, key: str) -> Run:
+    """The parent run of a study or a search: the one with this key, or else a new one.
+
+    It is running until a later step ends it.
+    """
+    client = connect()
+    for run in _search(client, experiment_id(client, settings.name), f"tags.{kind} = '{key}'"):
+        client.update_run(run.info.run_id, "RUNNING")
+        return Run(client, run.info.run_id)
+    created = _create(client, settings, lineage, f"{kind}-{key[:8]}", {})
+    client.set_tag(created.id, kind, key)  # Last, so that only a whole run is ever resumed.
+    return created
 
 
 @contextmanager
 def resumed_run(run_id: str) -> Iterator[Run]:
+    """Each step reopens its run and ends it again, so that none is left running."""
     client = connect()
     client.update_run(run_id, "RUNNING")
     status = "FAILED"
@@ -92,32 +112,38 @@ def resumed_run(run_id: str) -> Iterator[Run]:
     except (TrialPruned, KeyboardInterrupt):
         status = "KILLED"
         raise
+    except Exception as error:
+        client.set_tag(run_id, "error", described(error)[:2000])
+        raise
     finally:
         client.set_terminated(run_id, status)
 
 
-def provenance(lineage: Lineage, settings: Settings) -> dict[str, str]:
-    """The tags of a run and of its model version."""
-    export = lineage.export
-    return {
-        "classes": ", ".join(export.labelled),
-        "class_shares": ", ".join(f"{share:.4f}" for share in export.class_shares),
-        "language": export.language,
-        "synthetic": str(settings.data.synthetic).lower(),
-        "data_fingerprint": export.fingerprint,
-        "base_model": lineage.encoder.name,
-        "base_model_revision": lineage.encoder.revision,
-        "seed": str(settings.seed),
-        "code_version": _code_version(),
-    }
+def _create(
+    client: MlflowClient,
+    settings: Settings,
+    lineage: Lineage,
+    name: str | None,
+    tags: Mapping[str, str],
+) -> Run:
+    experiment = experiment_id(client, settings.name)
+    tags = {**provenance(lineage, settings), **tags}
+    run = Run(client, client.create_run(experiment, tags=tags, run_name=name).info.run_id)
+    # A mapping's keys are the user's own words, which MLflow would not take as names.
+    run.log_params(settings.model_dump(exclude={"data": {"mapping"}}))
+    client.log_text(run.id, as_yaml(settings), "settings.yaml")
+    client.log_dict(run.id, lineage.model_dump(), "lineage.json")
+    client.log_inputs(run.id, [_dataset(lineage)])
+    return run
 
 
-def _code_version() -> str:
-    """The release and a digest of its source, which a wheel has too, unlike a git commit."""
-    files = sorted(Path(fmixbert.__file__).parent.rglob("*.py"))
-    library = (file for file in files if file.parent.name not in ("components", "pipelines"))
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in library)).hexdigest()
-    return f"{version('fmixbert')}+{digest[:12]}"
+def _search(client: MlflowClient, experiment: str, condition: str) -> Iterator[StoredRun]:
+    token = None
+    while True:
+        page = client.search_runs([experiment], condition, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
 
 
 def _dataset(lineage: Lineage) -> DatasetInput:

@@ -1,1 +1,3 @@
-"""F_MixBERT and the one loop that trains it. Equation numbers are the F_MixBERT paper's."""
+"""The methods, and the one loop that trains them. Equation numbers are the F_MixBERT paper's,
+except where MixMatchNL is named.
+"""

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fmixbert.model.classifier import Classifier
 from fmixbert.model.packing import TokenIds
 
 
@@ -30,11 +31,31 @@ class Labelled:
 
 
 @dataclass(frozen=True)
-class Guessed:
-    """The unlabelled pool with the teacher's opinion of it."""
+class Pool:
+    """Unlabelled texts. Each distinct wording is kept, and so is read, only once."""
 
-    views: list[list[TokenIds]]  # for each text, itself and then its back-translations
-    probabilities: Tensor  # [texts, views, classes]
+    sequences: list[TokenIds]
+    views: Tensor  # [texts, views] places in `sequences`: the text, then its back-translations
+
+    @classmethod
+    def encoded(cls, texts: list[list[str]], classifier: Classifier) -> "Pool":
+        wordings = dict.fromkeys(one for views in texts for one in views)
+        place = {text: at for at, text in enumerate(wordings)}
+        width = max(map(len, texts), default=1)
+        # A text with fewer views stands in for the missing ones.
+        views = [[place[one] for one in row + row[:1] * (width - len(row))] for row in texts]
+        return cls(classifier.encode([*place]), torch.tensor(views).long().view(-1, width))
+
+    def __len__(self) -> int:
+        return len(self.views)
+
+
+def guess_shares(guesses: Tensor, classes: list[str]) -> dict[str, float]:
+    """How a batch's guesses fall among the classes. A drift towards one class is a collapse."""
+    counts = guesses.argmax(1).bincount(minlength=len(classes)).tolist()
+    return {
+        f"guess_share_{name}": n / len(guesses) for name, n in zip(classes, counts, strict=True)
+    }
 
 
 def endless_batches(rows: int, size: int, random: np.random.Generator) -> Iterator[list[int]]:

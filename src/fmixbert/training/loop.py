@@ -24,17 +24,17 @@ _CURVE_POINTS = 40
 
 
 class Method(Protocol):
-    def loss(self, classifier: Classifier, progress: float) -> tuple[Tensor, dict[str, float]]:
-        """The next batch's loss, and any other figures worth a curve."""
+    @property
+    def classifier(self) -> Classifier: ...
 
+    def loss(self, progress: float) -> tuple[Tensor, dict[str, float]]:
+        """The next batch's loss, and any other figures worth a curve.
 
-def count_steps(rows: int, settings: TrainSettings, limit: int | None) -> int:
-    steps = math.ceil(settings.epochs * rows / settings.batch_size)
-    return min(steps, limit or steps)
+        `progress` runs from 0 at the first step to 1 at the last.
+        """
 
 
 def fit(
-    classifier: Classifier,
     method: Method,
     steps: int,
     settings: TrainSettings,
@@ -44,6 +44,7 @@ def fit(
     validation: Labelled | None = None,
 ) -> int:
     """Train in place. Keep the step with the best validation AUC, or the last; return it."""
+    classifier = method.classifier
     optimizer = _optimizer(classifier, settings)
     warmup = max(1, round(settings.warmup * steps))
     schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -58,7 +59,7 @@ def fit(
     classifier.train()
     with progress_bar(title, steps) as advance:
         for step in range(1, steps + 1):
-            loss, details = method.loss(classifier, (step - 1) / max(1, steps - 1))
+            loss, details = method.loss((step - 1) / max(1, steps - 1))
             if not loss.isfinite():
                 raise InputError(f"Training diverged at step {step}. Lower train.learning_rate.")
             loss.backward()
@@ -91,17 +92,12 @@ def _evenly(points: int, steps: int) -> set[int]:
 
 
 def _optimizer(classifier: Classifier, settings: TrainSettings) -> torch.optim.Optimizer:
-    # A multilingual word table is most of the model, and a short run touches little of it.
-    classifier.anatomy.embeddings.word_embeddings.requires_grad_(not settings.freeze_embeddings)
-    head = set(classifier.anatomy.classifier.parameters())
+    head = set(classifier.last_layer.parameters())
     body = [one for one in classifier.parameters() if one.requires_grad and one not in head]
     groups: list[dict[str, Any]] = [
         {"params": [one for one in body if one.dim() > 1], "weight_decay": settings.weight_decay},
         {"params": [one for one in body if one.dim() == 1]},
-        {
-            "params": [*classifier.anatomy.classifier.parameters()],
-            "lr": settings.head_learning_rate,
-        },
+        {"params": [*classifier.last_layer.parameters()], "lr": settings.head_learning_rate},
     ]
     return torch.optim.AdamW(groups, lr=settings.learning_rate, weight_decay=0, fused=True)
 

@@ -1,7 +1,15 @@
-"""The paper's losses and label guessing, computed in float32."""
+"""The papers' losses and label guessing, computed in float32."""
+
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
+
+from fmixbert.settings import MixingSettings
+
+# [rows, classes] logits and targets, to one loss for each row.
+Loss = Callable[[Tensor, Tensor], Tensor]
 
 
 def focal_loss(logits: Tensor, targets: Tensor, alpha: Tensor, gamma: float) -> Tensor:
@@ -17,6 +25,21 @@ def focal_loss(logits: Tensor, targets: Tensor, alpha: Tensor, gamma: float) -> 
     itself = torch.eye(log_p.shape[-1], dtype=torch.bool, device=log_p.device)
     log_others = log_p[:, None, :].masked_fill(itself, -torch.inf).logsumexp(-1)
     return -(alpha * (gamma * log_others).exp() * targets * log_p).sum(-1)
+
+
+def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """Eq. 10, and Eq. 11 less the guess's own entropy, which has no gradient (Eq. 17)."""
+    return -(targets * logits.float().log_softmax(-1)).sum(-1)
+
+
+def brier_score(logits: Tensor, targets: Tensor) -> Tensor:
+    """MixMatchNL's Eq. 13: the squared distance of the probabilities, over the classes."""
+    return (logits.float().softmax(-1) - targets).square().mean(-1)
+
+
+def focal_loss_for(labels: Tensor, settings: MixingSettings) -> Loss:
+    alpha = focal_alpha(labels.bincount(), settings.focal_alpha)
+    return partial(focal_loss, alpha=alpha, gamma=settings.focal_gamma)
 
 
 def focal_alpha(class_counts: Tensor, rare_alpha: float | None = None) -> Tensor:

@@ -43,6 +43,6 @@ def mix_hidden(
     return share(torch.arange(len(lengths)), lambdas) + share(partners, 1 - lambdas), mixed
 
 
-def mix_targets(targets: Tensor, partners: Tensor, lambdas: Tensor) -> Tensor:
-    """Eq. 6."""
-    return torch.lerp(targets[partners], targets, lambdas[:, None])
+def mix_rows(rows: Tensor, partners: Tensor, lambdas: Tensor) -> Tensor:
+    """Eq. 6, for targets; MixMatchNL mixes its encodings in the same way."""
+    return torch.lerp(rows[partners], rows, lambdas[:, None].to(rows))

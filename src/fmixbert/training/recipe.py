@@ -1,41 +1,27 @@
-"""F_MixBERT from start to end: teacher, guesses, student, calibration, thresholds."""
+"""Any method from start to end: teacher if it has one, training, calibration, thresholds."""
 
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.special import log_softmax
 
-from fmixbert.evaluation.decision import calibrate, choose_offsets
-from fmixbert.evaluation.metrics import confusion_matrix, equal_shares, scores
-from fmixbert.evaluation.records import TrainingRecord
+from fmixbert.evaluation.records import CHECKPOINT, Curve, TrainingRecord
+from fmixbert.methods import METHODS, MethodName
 from fmixbert.model.classifier import Classifier
-from fmixbert.model.packing import TokenIds
-from fmixbert.model.scorer import Manifest, Scorer
-from fmixbert.progress import progress_bar
-from fmixbert.settings import FMixSettings, Settings
-from fmixbert.training.batches import Guessed, Labelled
-from fmixbert.training.f_mixbert import FMixBert
-from fmixbert.training.loop import Observer, count_steps, fit
+from fmixbert.model.scorer import Scorer
+from fmixbert.settings import Settings, TrainSettings
+from fmixbert.training.batches import Labelled, Pool
+from fmixbert.training.f_mixbert import MixBert
+from fmixbert.training.finishing import finish
+from fmixbert.training.loop import Method, Observer, fit
+from fmixbert.training.losses import cross_entropy, focal_loss_for
+from fmixbert.training.mixmatchnl import MixMatchNL
+from fmixbert.training.networks import new_encoder, new_word_model
 from fmixbert.training.supervised import Supervised
-
-Examples = tuple[list[str], list[int]]
-
-
-@dataclass(frozen=True)
-class TrainingTexts:
-    """All that training may see. There is no place here for a test row."""
-
-    classes: list[str]
-    class_shares: list[float]  # in the export, for calibration and the shipped threshold
-    text_columns: list[str]
-    labelled: Examples  # any prefix has the class shares of the whole
-    translated: Examples  # back-translations of the labelled texts of the rare classes
-    pool: list[list[str]]  # each unlabelled text, then its views
-    validation: Examples
+from fmixbert.training.teacher import Teacher
+from fmixbert.training.texts import Examples, TrainingTexts, method_steps, teacher_steps
 
 
 @dataclass(frozen=True)
@@ -43,129 +29,147 @@ class Trained:
     scorer: Scorer
     record: TrainingRecord
 
+    def save(self, folder: Path) -> None:
+        self.scorer.save(folder / CHECKPOINT)
+        self.record.save(folder)
+
 
 class Recipe:
-    """Trains the teacher once; any number of students can then share it."""
+    """One draw of texts and one encoder. All that is trained from it shares one teacher."""
 
     def __init__(
-        self, texts: TrainingTexts, encoder: Path, settings: Settings, observe: Observer
+        self,
+        texts: TrainingTexts,
+        encoder: Path,
+        settings: Settings,
+        methods: Collection[MethodName] = (),
+        teacher: Teacher | None = None,
     ) -> None:
-        self.texts, self.settings = texts, settings
-        train = settings.train
-        self._new_classifier: Callable[[], Classifier] = partial(
-            Classifier.from_encoder,
-            encoder,
-            texts.classes,
-            settings.model.max_length,
-            train.dropout,
-            bf16=train.precision == "auto",
-        )
-        torch.manual_seed(settings.seed)
-        teacher = self._new_classifier()
-        self.labelled, self.translated, self.validation = (
-            Labelled(teacher.encode(examples), torch.tensor(labels, dtype=torch.long))
-            for examples, labels in (texts.labelled, texts.translated, texts.validation)
-        )
-        self.teacher_curve: list[dict[str, float]] = []
-        fit(
-            teacher,
-            Supervised(self.labelled, train.batch_size, np.random.default_rng([settings.seed, 0])),
-            count_steps(len(self.labelled), train, train.teacher_max_steps),
-            train,
-            title="teacher",
-            observe=_recording(self.teacher_curve, observe, prefix="teacher_"),
-        )
-        self.pool = _guess(teacher, texts.pool[: train.pool_draws])
-        self.teacher_weights = teacher.state_dict() if train.start_from_teacher else None
+        """`methods` are those that will be trained, if more than one."""
+        self.texts, self.encoder, self.settings, self._teacher = texts, encoder, settings, teacher
+        self.labels = len(texts.labelled[1])
+        self.needs_teacher = any(METHODS[name].guesser == "teacher" for name in methods)
 
-    def train_student(
-        self, fmix: FMixSettings, observe: Observer, title: str = "student"
-    ) -> Trained:
-        train = self.settings.train
-        torch.manual_seed(self.settings.seed)
-        student = self._new_classifier()
-        if self.teacher_weights:
-            student.load_state_dict(self.teacher_weights)
-        steps = count_steps(len(self.labelled) + len(self.translated), train, train.max_steps)
-        # If there are more labels than steps to see them, the prefix is what was translated.
-        seen = min(len(self.labelled), max(steps * train.batch_size, self._all_classes_seen_by()))
-        labelled = self.labelled.take(list(range(seen))) + self.translated
-        random = np.random.default_rng([self.settings.seed, 1])
-        curve: list[dict[str, float]] = []
+    def train(self, settings: Settings, observe: Observer, title: str = "") -> Trained:
+        """`settings` may differ from the recipe's in the method, its constants and its rate."""
+        parts, train = METHODS[settings.method], settings.train
+        teacher = self.teacher() if parts.guesser == "teacher" else None
+        for point in teacher.curve if teacher else []:
+            observe(int(point["step"]), {"teacher_loss": point["loss"]})
+        steps = method_steps(settings.method, self.labels, train)
+        method = self.build(settings, teacher)
+        classifier = method.classifier
+        validation = _encoded(self.texts.validation, classifier)
+        curve: Curve = []
+
+        def record(step: int, measured: dict[str, float]) -> None:
+            curve.append({"step": step, **measured})
+            observe(step, measured)
+            if step == steps and self._trains_the_teacher(settings):
+                self._teacher = self._as_teacher(classifier, curve)
+
+        if parts.reads_words:
+            rate = train.word_learning_rate
+            train = train.model_copy(update={"learning_rate": rate, "head_learning_rate": rate})
         best_step = fit(
-            student,
-            FMixBert(labelled, self.pool, train, fmix, random),
+            method,
             steps,
             train,
-            title=title,
-            observe=_recording(curve, observe),
-            validation=self.validation.first_of_each_class(train.check_rows_per_class),
+            title=title or parts.title,
+            observe=record,
+            validation=validation.first_of_each_class(train.check_rows_per_class),
         )
-        return self._finish(student, fmix, curve, best_step)
-
-    def _all_classes_seen_by(self) -> int:
-        return int(np.unique(self.labelled.labels, return_index=True)[1].max()) + 1
-
-    def _finish(
-        self, student: Classifier, fmix: FMixSettings, curve: list[dict[str, float]], best_step: int
-    ) -> Trained:
-        """Calibrate the student and choose its thresholds, all on validation rows."""
-        classes, shares = self.texts.classes, self.texts.class_shares
-        labels = self.validation.labels.numpy()
-        logits = _score(student, self.validation.sequences, "calibrating").double().numpy()
-        scale, bias = calibrate(logits, labels, shares)
-        student.fold_calibration(scale, bias)
-        calibrated = log_softmax(scale * logits + bias, axis=1)
-        floor = self.settings.decision.negative_recall_floor
-        manifest = Manifest(
-            offsets=choose_offsets(calibrated, labels, shares, "mcc", floor),
-            balanced_offsets=choose_offsets(
-                calibrated, labels, equal_shares(len(classes)), "macro_f1"
+        finished = finish(classifier, validation, self.texts, settings)
+        guesses = teacher.opinions.mean(1).argmax(1).tolist() if teacher else []
+        return Trained(
+            finished.scorer,
+            TrainingRecord(
+                method=settings.method,
+                fmix=settings.fmix,
+                teacher_curve=teacher.curve if teacher else [],
+                student_curve=curve,
+                best_step=best_step,
+                guesses={name: guesses.count(at) for at, name in enumerate(self.texts.classes)},
+                plain_offsets=finished.plain_offsets,
+                collapsed=finished.collapsed,
+                validation_mcc=finished.validation_mcc,
+                hardware=f"{classifier.device.type}, {'bf16' if classifier.bf16 else 'fp32'}",
             ),
-            text_columns=self.texts.text_columns,
-            bf16=self.settings.train.precision == "auto",
         )
-        confusion = confusion_matrix(
-            labels, (calibrated + manifest.offsets).argmax(1), len(classes)
+
+    def teacher(self) -> Teacher:
+        if self._teacher is None:
+            method = self.build(self.settings.changed({"method": "bert"}), None)
+            curve: Curve = []
+            fit(
+                method,
+                teacher_steps(self.labels, self.settings.train),
+                self._teachers_settings(),
+                title="teacher",
+                observe=lambda step, measured: curve.append({"step": step, **measured}),
+            )
+            self._teacher = self._as_teacher(method.classifier, curve)
+        return self._teacher
+
+    def build(self, settings: Settings, teacher: Teacher | None) -> Method:
+        """The method's network, batches and loss, ready for the loop."""
+        parts, texts = METHODS[settings.method], self.texts
+        encoder = new_encoder(self.encoder, texts.classes, settings)
+        # A student's batches must not repeat those that its teacher has seen.
+        random = np.random.default_rng([settings.seed, int(parts.guesser is not None)])
+        if parts.guesser == "itself":
+            own, labels = self._drawn_labelled(settings)
+            views = Pool.encoded([[text, *texts.views.get(text, [])] for text in own], encoder)
+            pool = self._pool(encoder)
+            return MixMatchNL(encoder, views, torch.tensor(labels), pool, settings, random)
+
+        classifier: Classifier = encoder
+        if parts.reads_words:
+            classifier = new_word_model(parts.network, encoder, texts, settings)
+        if parts.views_of:
+            labelled = _encoded(self._drawn_labelled(settings), classifier)
+            labelled += _encoded(texts.translated, classifier)
+        else:
+            labelled = _encoded(texts.labelled, classifier)
+        loss = focal_loss_for(labelled.labels, settings.fmix) if parts.focal else cross_entropy
+        if teacher is None:
+            return Supervised(classifier, labelled, settings.train.batch_size, random, loss)
+        if teacher.weights:
+            encoder.load_state_dict(teacher.weights)
+        pool = self._pool(encoder)
+        return MixBert(encoder, labelled, pool, teacher.opinions, settings, random, loss)
+
+    def _drawn_labelled(self, settings: Settings) -> Examples:
+        """If there are more labels than steps to see them, the prefix is what was translated."""
+        texts, labels = self.texts.labelled
+        all_classes = int(np.unique(labels, return_index=True)[1].max()) + 1
+        steps = method_steps(settings.method, self.labels, settings.train)
+        seen = max(steps * settings.train.batch_size, all_classes)
+        return texts[:seen], labels[:seen]
+
+    def _pool(self, encoder: Classifier) -> Pool:
+        return Pool.encoded(self.texts.pool[: self.settings.train.pool_draws], encoder)
+
+    def _teachers_settings(self) -> TrainSettings:
+        train = self.settings.train
+        rate = train.teacher_learning_rate or train.learning_rate
+        return train.model_copy(update={"learning_rate": rate})
+
+    def _trains_the_teacher(self, settings: Settings) -> bool:
+        """With equal steps, the plain baseline's last weights are exactly the teacher's."""
+        train = settings.train
+        return (
+            self.needs_teacher
+            and self._teacher is None
+            and settings.method in ("bert", "albert")
+            and train == self._teachers_settings()
+            and method_steps("bert", self.labels, train) == teacher_steps(self.labels, train)
         )
-        guessed = self.pool.probabilities.mean(1).argmax(1).bincount(minlength=len(classes))
-        record = TrainingRecord(
-            fmix=fmix,
-            teacher_curve=self.teacher_curve,
-            student_curve=curve,
-            best_step=best_step,
-            guesses=dict(zip(classes, guessed.tolist(), strict=True)),
-            collapsed=len(np.unique(logits.argmax(1))) == 1,
-            validation_mcc=float(scores(confusion, shares)["mcc"]),
-            hardware=f"{student.device.type}, {'bf16' if student.bf16 else 'fp32'}",
-        )
-        return Trained(Scorer(student, manifest), record)
+
+    def _as_teacher(self, trained: Classifier, curve: Curve) -> Teacher:
+        keep_weights = self.settings.train.start_from_teacher
+        return Teacher.of(trained, self._pool(trained), curve, keep_weights)
 
 
-def _guess(teacher: Classifier, pool: list[list[str]]) -> Guessed:
-    """The teacher reads each distinct text once, before the student starts."""
-    row_of = {
-        text: row for row, text in enumerate(dict.fromkeys(one for views in pool for one in views))
-    }
-    sequences = teacher.encode(list(row_of))
-    probabilities = _score(teacher, sequences, "guessing labels").softmax(1)
-    width = max(map(len, pool), default=1)
-    # A text with fewer views stands in for the missing ones.
-    rows = [[row_of[text] for text in views + views[:1] * (width - len(views))] for views in pool]
-    return Guessed(
-        views=[[sequences[row] for row in views] for views in rows],
-        probabilities=probabilities[torch.tensor(rows, dtype=torch.long).view(-1, width)],
-    )
-
-
-def _score(classifier: Classifier, sequences: list[TokenIds], title: str) -> torch.Tensor:
-    with progress_bar(title, sum(map(len, sequences))) as advance:
-        return classifier.logits(sequences, advance)
-
-
-def _recording(curve: list[dict[str, float]], observe: Observer, prefix: str = "") -> Observer:
-    def record(step: int, measured: dict[str, float]) -> None:
-        curve.append({"step": step, **measured})
-        observe(step, {prefix + name: value for name, value in measured.items()})
-
-    return record
+def _encoded(examples: Examples, classifier: Classifier) -> Labelled:
+    return Labelled(classifier.encode(examples[0]), torch.tensor(examples[1], dtype=torch.long))

@@ -1,4 +1,4 @@
-"""Plain fine-tuning with cross-entropy: the paper's BERT baseline, and F_MixBERT's teacher."""
+"""Training on labels alone: every baseline of both papers, and F_MixBERT's teacher."""
 
 import numpy as np
 from torch import Tensor
@@ -7,15 +7,24 @@ from torch.nn import functional
 from fmixbert.model.classifier import Classifier
 from fmixbert.model.packing import pack
 from fmixbert.training.batches import Labelled, endless_batches
+from fmixbert.training.losses import Loss, cross_entropy
 
 
 class Supervised:
-    def __init__(self, labelled: Labelled, batch_size: int, random: np.random.Generator) -> None:
-        self.labelled = labelled
+    def __init__(
+        self,
+        classifier: Classifier,
+        labelled: Labelled,
+        batch_size: int,
+        random: np.random.Generator,
+        row_loss: Loss = cross_entropy,
+    ) -> None:
+        self.classifier, self.labelled, self.row_loss = classifier, labelled, row_loss
         self.batches = endless_batches(len(labelled), batch_size, random)
 
-    def loss(self, classifier: Classifier, progress: float) -> tuple[Tensor, dict[str, float]]:
+    def loss(self, progress: float) -> tuple[Tensor, dict[str, float]]:
         rows = sorted(next(self.batches), key=lambda row: len(self.labelled.sequences[row]))
         batch = self.labelled.take(rows)
-        logits = classifier(*pack(batch.sequences))
-        return functional.cross_entropy(logits, batch.labels.to(logits.device)), {}
+        logits = self.classifier(*pack(batch.sequences)).cpu()
+        targets = functional.one_hot(batch.labels, logits.shape[1]).float()
+        return self.row_loss(logits, targets).mean(), {}

@@ -1,0 +1,142 @@
+"""The three steps that take train-fmix's place in a search: start it, work on it, finish it."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from optuna import TrialPruned
+
+from fmixbert.config import as_yaml
+from fmixbert.data.corpus import Corpus
+from fmixbert.errors import described
+from fmixbert.evaluation.records import Search, SearchStart, TrainingRecord
+from fmixbert.lineage import Lineage
+from fmixbert.methods import METHODS
+from fmixbert.model.hardware import share_cores
+from fmixbert.progress import note
+from fmixbert.settings import Settings
+from fmixbert.steps.recipes import recipe_for, train_baselines
+from fmixbert.steps.reporting import step
+from fmixbert.tracking.identity import work_key
+from fmixbert.tracking.runs import Run, new_run, resumable_run, resumed_run
+from fmixbert.tracking.store import connect
+from fmixbert.training.recipe import Recipe
+from fmixbert.training.teacher import Teacher
+from fmixbert.training.texts import method_steps
+from fmixbert.tuning.search import RunningTrial, SharedSearch
+from fmixbert.tuning.space import changes_for, own_values, widened
+
+_WITHOUT_EFFECT_ON_TRIALS = {
+    "tune": {"trials", "workers"},
+    "gate": True,
+    "study": True,
+    "baselines": True,
+}
+_MODEL = "model"
+
+
+@step
+def start_search(settings: Settings, split: Path, search: Path) -> str:
+    corpus = Corpus.load(split)
+    recipe = recipe_for(corpus, settings)
+    # Trials keep their models in MLflow, so with another server it is another search.
+    key = work_key(corpus, settings, _WITHOUT_EFFECT_ON_TRIALS, connect().tracking_uri)
+    shared = SharedSearch(f"{settings.name}-{key}")
+    shared.begin(settings.tune.trials, own_values(settings, recipe.texts))
+    trials, left = shared.size(), len(shared.unfinished())
+    # More trials may find another model, which then needs a run and a version of its own.
+    run = resumable_run(settings, corpus.lineage, "search", f"{key}-{trials}")
+    SearchStart(name=shared.name, run_id=run.id).save(search)
+    if left and METHODS[settings.method].guesser == "teacher":
+        try:
+            recipe.teacher().save(search)
+        except Exception:
+            with resumed_run(run.id):
+                raise
+    return f"{trials} trials" + (f", {trials - left} of them already done" if left < trials else "")
+
+
+@step
+def run_trials(
+    settings: Settings, split: Path, search: Path, worker: int, workers: int, neighbours: int
+) -> str:
+    start, corpus = SearchStart.load(search), Corpus.load(split)
+    shared = SharedSearch(start.name)
+    numbers = shared.unfinished(worker, workers)
+    share_cores(min(neighbours, workers, shared.size()))
+    recipe = recipe_for(corpus, settings, teacher=Teacher.load(search))
+    parent = Run(connect(), start.run_id)
+    for number in numbers:
+        trial = shared.start(number, widened(settings, recipe.texts), settings.seed)
+        try:
+            record = _run_trial(trial, shared, recipe, corpus.lineage, parent)
+        except Exception as error:
+            is_pruned = isinstance(error, TrialPruned)
+            trial.end_early(reason := str(error) if is_pruned else described(error), is_pruned)
+            result = f"{'pruned' if is_pruned else 'failed'}: {reason}"
+        else:
+            trial.complete(record)
+            result = f"validation MCC {record.validation_mcc:.3f}"
+        values = (f"{name.partition('.')[2]} {value:.3g}" for name, value in trial.values.items())
+        note(f"trial {number} ({', '.join(values)}): {result}")
+    return f"worker {worker + 1} ran {len(numbers)} of the trials"
+
+
+@step
+def finish_search(
+    settings: Settings, split: Path, search: Path, model: Path, baselines: Path
+) -> str:
+    start, corpus = SearchStart.load(search), Corpus.load(split)
+    shared = SharedSearch(start.name)
+    with resumed_run(start.run_id) as run:
+        best, trials = shared.best(), shared.finished()
+        with tempfile.TemporaryDirectory() as scratch:
+            shutil.copytree(
+                run.client.download_artifacts(best.run_id, _MODEL, scratch),
+                model,
+                dirs_exist_ok=True,
+            )
+        record = TrainingRecord.load(model)
+        record.run_id = run.id
+        record.search = Search(
+            trials=trials,
+            best=best,
+            changes=changes_for(best.number, best.values, settings),
+            importance=shared.importance(),
+        )
+        record.save(model)
+        run.log_training(record)
+        run.log_params({"best": {name.partition(".")[2]: one for name, one in best.values.items()}})
+        run.client.log_text(run.id, as_yaml(record.search.applied_to(settings)), "best.yaml")
+        for trial in trials:
+            if trial != best and trial.validation_mcc is not None:
+                Run(run.client, trial.run_id).delete_artifacts(_MODEL)
+        recipe = recipe_for(corpus, settings, settings.baseline_methods, Teacher.load(search))
+        train_baselines(recipe, corpus.lineage, run, baselines)
+    return f"trial {best.number} of {len(trials)} won; validation MCC {record.validation_mcc:.3f}"
+
+
+def _run_trial(
+    trial: RunningTrial, shared: SharedSearch, recipe: Recipe, lineage: Lineage, parent: Run
+) -> TrainingRecord:
+    settings = recipe.settings.changed(changes_for(trial.number, trial.values, recipe.settings))
+    steps = method_steps(settings.method, recipe.labels, settings.train)
+    if trial.run_id:
+        Run(parent.client, trial.run_id).discard()
+    with new_run(settings, lineage, f"trial-{trial.number}", parent.id) as run:
+        trial.tracked_as(run.id)
+
+        def observe(step: int, measured: dict[str, float]) -> None:
+            run.log_metrics_at(step, measured)
+            # At the last step there is nothing left to save.
+            if "validation_auc" in measured and step < steps:
+                trial.prune_if_weak(step, measured["validation_auc"])
+
+        trained = recipe.train(settings, observe, f"trial {trial.number}")
+        run.log_training(trained.record)
+        if shared.leads(trained.record):
+            # Stored now, since this pod may be gone when the search ends.
+            with tempfile.TemporaryDirectory() as scratch:
+                trained.save(Path(scratch))
+                run.client.log_artifacts(run.id, scratch, _MODEL)
+    return trained.record

@@ -1,0 +1,1 @@
+"""Comparing methods: which cells there are, what each may see, and how their scores add up."""

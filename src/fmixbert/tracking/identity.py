@@ -1,0 +1,61 @@
+"""What a run was made from: as tags for people, and as one key for resuming it."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import fmixbert
+from fmixbert.data.corpus import Corpus
+from fmixbert.lineage import Lineage
+from fmixbert.settings import Settings
+
+# These only wire the steps and show their results.
+_WITHOUT_EFFECT = ("cli", "components", "pipelines", "report")
+
+
+def provenance(lineage: Lineage, settings: Settings) -> dict[str, str]:
+    """The tags of a run and of its model version."""
+    export = lineage.export
+    return {
+        "method": settings.method,
+        "classes": ", ".join(export.labelled),
+        "class_shares": ", ".join(f"{share:.4f}" for share in export.class_shares),
+        "language": export.language,
+        "synthetic": str(settings.data.synthetic).lower(),
+        "data_fingerprint": export.fingerprint,
+        "base_model": lineage.encoder.name,
+        "base_model_revision": lineage.encoder.revision,
+        "seed": str(settings.seed),
+        "code_version": _code_version(),
+    }
+
+
+def work_key(corpus: Corpus, settings: Settings, ignored: Mapping[str, Any], *more: object) -> str:
+    """Changes with the reviews, the pretrained models, the code, and any setting not `ignored`.
+
+    The data's address is left out: the same bytes elsewhere are the same work.
+    """
+    digest = hashlib.sha256()
+    for rows in corpus.reviews.select("text", "label", "views").iter_slices():
+        digest.update(rows.write_ndjson().encode())
+    facts = [
+        provenance(corpus.lineage, settings),
+        corpus.lineage.model_dump(include={"routes"}),
+        settings.model_dump(exclude=dict(ignored)),
+        more,
+    ]
+    digest.update(json.dumps(facts, default=str).encode())
+    return digest.hexdigest()[:32]
+
+
+@cache
+def _code_version() -> str:
+    """The release and a digest of its source, which a wheel has too, unlike a git commit."""
+    files = sorted(Path(fmixbert.__file__).parent.rglob("*.py"))
+    library = (file for file in files if file.parent.name not in _WITHOUT_EFFECT)
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in library)).hexdigest()
+    return f"{version('fmixbert')}+{digest[:12]}"

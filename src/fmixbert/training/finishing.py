@@ -1,0 +1,55 @@
+"""From a trained network to a scorer: calibration and thresholds, all on validation rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_softmax
+from torch import Tensor
+
+from fmixbert.evaluation.decision import calibrate, choose_offsets
+from fmixbert.evaluation.metrics import confusion_matrix, equal_shares, scores
+from fmixbert.model.classifier import Classifier
+from fmixbert.model.packing import TokenIds
+from fmixbert.model.scorer import Manifest, Scorer
+from fmixbert.progress import progress_bar
+from fmixbert.settings import Settings
+from fmixbert.training.batches import Labelled
+from fmixbert.training.texts import TrainingTexts
+
+
+@dataclass(frozen=True)
+class Finished:
+    scorer: Scorer
+    plain_offsets: list[float]
+    collapsed: bool
+    validation_mcc: float
+
+
+def finish(
+    classifier: Classifier, validation: Labelled, texts: TrainingTexts, settings: Settings
+) -> Finished:
+    shares, labels = texts.class_shares, validation.labels.numpy()
+    logits = score(classifier, validation.sequences, "calibrating").double().numpy()
+    scale, bias = calibrate(logits, labels, shares)
+    classifier.fold_calibration(scale, bias)
+    calibrated = log_softmax(scale * logits + bias, axis=1)
+    floor = settings.decision.negative_recall_floor
+    manifest = Manifest(
+        offsets=choose_offsets(calibrated, labels, shares, "mcc", floor),
+        balanced_offsets=choose_offsets(calibrated, labels, equal_shares(len(shares)), "macro_f1"),
+        text_columns=texts.text_columns,
+        bf16=settings.train.precision == "auto",
+    )
+    confusion = confusion_matrix(labels, (calibrated + manifest.offsets).argmax(1), len(shares))
+    return Finished(
+        scorer=Scorer(classifier, manifest),
+        # The scale changes no answer, so taking the bias away undoes the calibration.
+        plain_offsets=[-one for one in bias],
+        collapsed=len(np.unique(logits.argmax(1))) == 1,
+        validation_mcc=float(scores(confusion, shares)["mcc"]),
+    )
+
+
+def score(classifier: Classifier, sequences: list[TokenIds], title: str) -> Tensor:
+    with progress_bar(title, sum(map(len, sequences))) as advance:
+        return classifier.logits(sequences, advance)

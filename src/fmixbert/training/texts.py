@@ -1,0 +1,40 @@
+"""What training is given, and how many steps it may take."""
+
+import math
+from dataclasses import dataclass, field
+
+from fmixbert.methods import METHODS, MethodName
+from fmixbert.settings import TrainSettings
+
+Examples = tuple[list[str], list[int]]
+
+
+@dataclass(frozen=True)
+class TrainingTexts:
+    """All that training may see. There is no place here for a test row."""
+
+    classes: list[str]
+    class_shares: list[float]  # in the export, for calibration and the shipped threshold
+    text_columns: list[str]
+    labelled: Examples  # any prefix has the class shares of the whole
+    translated: Examples  # back-translations of the labelled texts of the rare classes
+    pool: list[list[str]]  # each unlabelled text, then its views
+    validation: Examples
+    views: dict[str, list[str]] = field(default_factory=dict)  # of labelled texts of any class
+
+
+def teacher_steps(labels: int, train: TrainSettings) -> int:
+    return _steps(labels, train, train.teacher_max_steps)
+
+
+def method_steps(method: MethodName, labels: int, train: TrainSettings) -> int:
+    """Budgets are equal: where students inherit the teacher's steps, the others get as many."""
+    steps = _steps(labels, train, train.max_steps)
+    if train.start_from_teacher and METHODS[method].guesser != "teacher":
+        return steps + teacher_steps(labels, train)
+    return steps
+
+
+def _steps(labels: int, train: TrainSettings, limit: int | None) -> int:
+    steps = max(math.ceil(train.epochs * labels / train.batch_size), train.min_steps)
+    return min(steps, limit or steps)

@@ -1,0 +1,1 @@
+"""Optuna's search for a method's constants, by validation MCC."""
