@@ -8,7 +8,7 @@ run: $(INSTALLED)
 	@$(BIN)/fmixbert run $(if $(DATA),"$$DATA") $(ARGS)
 
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 install: $(INSTALLED)
 

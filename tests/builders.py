@@ -1,8 +1,11 @@
 """Small real models and data for the tests."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import polars as pl
@@ -12,9 +15,10 @@ import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 from fmixbert.config import load_settings
-from fmixbert.data.corpus import distinct_reviews
+from fmixbert.data.corpus import class_counts, distinct_reviews
 from fmixbert.data.ratings import class_of
 from fmixbert.example import synthetic_reviews
+from fmixbert.lineage import ExportSummary, Lineage, Pretrained
 from fmixbert.text import text_key
 
 CLASSES = ["negative", "positive"]
@@ -90,10 +94,45 @@ def corpus_of(texts, stars, classes=CLASSES):
     return distinct_reviews(rows, classes)
 
 
+def lineage_of(reviews, classes=CLASSES):
+    export = ExportSummary(
+        source="reviews.csv",
+        fingerprint="0" * 64,
+        rows=reviews.height,
+        text_columns=["review"],
+        rating_column="stars",
+        reading="",
+        labelled=class_counts(reviews, classes),
+        unlabelled=0,
+        unreadable_ratings=0,
+        dropped={},
+        distinct_texts=reviews.height,
+        language="en",
+        checks=[],
+    )
+    encoder = Pretrained(name="tiny", revision="0", architecture="bert")
+    return Lineage(export=export, encoder=encoder, routes=[])
+
+
+def _command(arguments):
+    return [sys.executable, "-P", "-m", "fmixbert", *map(str, arguments)]
+
+
 def fmixbert(*arguments, **options):
     """The command, in a process of its own."""
-    command = [sys.executable, "-P", "-m", "fmixbert", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    return subprocess.run(
+        _command(arguments), capture_output=True, text=True, check=False, **options
+    )
+
+
+def killed_after(words, *arguments, **options):
+    """Start the command, and `kill -9` it with all its tasks once it prints these words."""
+    with subprocess.Popen(
+        _command(arguments), stderr=subprocess.PIPE, text=True, start_new_session=True, **options
+    ) as process:
+        printed = [*takewhile(lambda line: words not in line, process.stderr)]
+        os.killpg(process.pid, signal.SIGKILL)
+    assert process.returncode == -signal.SIGKILL, printed
 
 
 def json_of(finished):

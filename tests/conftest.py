@@ -5,13 +5,16 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import boto3
 import hypothesis
 import mlflow
+import psycopg
 import pytest
 import requests
 from botocore.config import Config
@@ -23,7 +26,8 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 # Tests must never reach the servers or accounts of whoever runs them.
-for name in [name for name in os.environ if name.startswith(("AWS_", "MLFLOW_TRACKING_"))]:
+_OWN_SERVERS = "AWS_", "MLFLOW_TRACKING_", "FMIXBERT_"
+for name in [name for name in os.environ if name.startswith(_OWN_SERVERS)]:
     del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
@@ -81,11 +85,40 @@ def serving(command, folder, probe, **options):
         process.wait()
 
 
+def require(program):
+    if not shutil.which(program):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not on the PATH")
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """PostgreSQL on loopback. Yields its address."""
+    require("postgres")
+    (port,) = free_ports(1)
+    address = f"postgresql://test@127.0.0.1:{port}/postgres"
+    # It refuses to run as root, and another user cannot enter pytest's own folders.
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
+        user = "nobody" if os.getuid() == 0 else None
+        if user:
+            shutil.chown(scratch, user)
+        create = [
+            "initdb",
+            "--username=test",
+            "--auth=trust",
+            "--no-sync",
+            "--encoding=UTF8",
+            "data",
+        ]
+        subprocess.run(create, cwd=scratch, user=user, check=True, capture_output=True)
+        command = ["postgres", "-D", "data", "-F", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
+        with serving(command, Path(scratch), lambda: psycopg.connect(address).close(), user=user):
+            yield address
+
+
 @pytest.fixture(scope="session")
 def s3_server(tmp_path_factory):
     """SeaweedFS on loopback. Yields the variables that point boto3 at it."""
-    if not shutil.which("weed"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("SeaweedFS (weed) is not installed")
+    require("weed")
     folder = tmp_path_factory.mktemp("s3")
     keys = {"accessKey": "test", "secretKey": uuid.uuid4().hex}
     identity = {

@@ -32,6 +32,9 @@ def test_settings_survive_the_trip_to_a_task(preset):
         ("train.max_steps=-1", "train.max_steps: Input should be greater than 0; got -1"),
         ("data.classes=4", "2 or 3"),
         ("seed", "name=value"),
+        ("method=svm", "'bert', 'bert_bt'"),
+        ("study.shares=2,8", "a fraction or has a percent sign, as in 2%"),
+        ("study.ratios=0.5", "study.ratios: Input should be greater than or equal to 1"),
         ("data.text=[a", "not YAML"),
         ("name=x' or '1", "Setting name"),
     ],
@@ -47,6 +50,13 @@ def test_a_ratio_is_not_read_as_a_base_60_number(written, write):
     assert load_settings(assignments=[f"split.ratio={written}"]).split.ratio == 40
     file = Path(write(f"split:\n  ratio: {written}", "mine.yaml"))
     assert load_settings(file=file).split.ratio == 40
+
+
+def test_lists_and_names_as_people_type_them():
+    typed = ["study.methods=BERT, F-MixBERT,bert", "study.shares=0.2%,0.08", "study.alphas=0.5"]
+    study = load_settings(assignments=typed).study
+    assert study.methods == ["bert", "f_mixbert"]
+    assert (study.shares, study.alphas) == ([0.002, 0.08], [0.5])
 
 
 def test_yes_and_no_are_words():

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.builders import CLASSES, corpus_of
+from tests.builders import CLASSES, corpus_of, settings_with
 
 from fmixbert.augment.guards import CHANGED, UNCHANGED, judge
 from fmixbert.augment.selection import texts_to_translate
@@ -10,7 +10,7 @@ from fmixbert.augment.sentences import MAX_SENTENCE_WORDS, count_words, split_se
 from fmixbert.augment.views import Tally, add_views, assemble_view, without_held_out_texts
 from fmixbert.data.corpus import IS_TRAINING
 from fmixbert.data.draw import draw
-from fmixbert.settings import SplitSettings, TrainSettings, TranslateSettings
+from fmixbert.settings import SplitSettings, TranslateSettings
 
 
 @pytest.mark.parametrize(
@@ -79,17 +79,18 @@ def test_the_user_s_own_views_pass_the_same_checks():
 def test_only_what_training_reads_is_translated_within_the_budget():
     reviews = corpus_of([f"text {n}" for n in range(900)], [1, 5, 5, None] * 225)
     drawn = draw(reviews, CLASSES, SplitSettings(ratio=2, labels=90, unlabelled=50), seed=0)
-    everything = texts_to_translate(drawn, CLASSES, TrainSettings(), None)
-    assert dict(everything["label"].value_counts().rows()) == {"negative": 30, None: 50}
-    assert everything.filter(~IS_TRAINING).is_empty()
-    one_step = texts_to_translate(drawn, CLASSES, TrainSettings(max_steps=1, batch_size=30), None)
-    assert dict(one_step["label"].value_counts().rows()) == {"negative": 10, None: 16}
-    assert dict(
-        texts_to_translate(drawn, CLASSES, TrainSettings(), 40)["label"].value_counts().rows()
-    ) == {
-        "negative": 10,
-        None: 10,
-    }
+
+    def chosen(method, *assignments):
+        rows = texts_to_translate(drawn, CLASSES, settings_with(*assignments), [method])
+        assert rows.filter(~IS_TRAINING).is_empty()
+        return dict(rows["label"].value_counts().rows())
+
+    assert chosen("f_mixbert") == {"negative": 30, None: 50}
+    one_step = "train.max_steps=1", "train.batch_size=30"
+    assert chosen("f_mixbert", *one_step) == {"negative": 10, None: 16}
+    assert chosen("f_mixbert", "translate.max_words=40") == {"negative": 10, None: 10}
+    assert chosen("mixmatchnl") == {"negative": 30, "positive": 60, None: 50}
+    assert (chosen("bert_bt"), chosen("bert")) == ({"negative": 30}, {})
 
 
 def test_no_view_repeats_a_held_out_text():

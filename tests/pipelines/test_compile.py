@@ -4,7 +4,9 @@ import pytest
 import yaml
 from tests.builders import fmixbert
 
+from fmixbert.home import STORAGE_VARIABLE
 from fmixbert.pipelines.local import _with_interpreter
+from fmixbert.tracking.studies import MAX_CRASHES
 
 STEPS = [
     "ingest",
@@ -60,6 +62,25 @@ def test_the_compiled_pipeline(tmp_path):
     assert loop["parameterIterator"]["items"]["raw"] == "[0, 1, 2]"
     defaults = pipeline["root"]["inputDefinitions"]["parameters"]["settings"]["defaultValue"]
     assert json.loads(defaults)["seed"] == 7
+
+
+def test_the_study_fans_out_over_pods_and_retries_them(tmp_path):
+    options = ["--pipeline", "study", "--set", "study.workers=6"]
+    pipeline, containers, _ = compiled(tmp_path, *options)
+    assert "accelerator" in containers["exec-train-cells"]["resources"]
+    tasks = pipeline["root"]["dag"]["tasks"]
+    (loop,) = (name for name, task in tasks.items() if "iteratorPolicy" in task)
+    assert tasks[loop]["iteratorPolicy"] == {"parallelismLimit": 6}
+    assert loop in tasks["report-study"]["dependentTasks"]
+    cells = pipeline["components"][f"comp-{loop}"]["dag"]["tasks"]["train-cells"]
+    assert cells["retryPolicy"]["maxRetryCount"] == 4 * MAX_CRASHES
+
+
+def test_the_search_needs_its_database_from_the_secret(tmp_path):
+    _, containers, pods = compiled(tmp_path, "--pipeline", "tune")
+    needing = {name for name, pod in pods.items() if STORAGE_VARIABLE in json.dumps(pod)}
+    assert needing == {"exec-start-search", "exec-run-trials", "exec-finish-search"}
+    assert set(containers) - needing == {f"exec-{step}" for step in STEPS} - {"exec-train-fmix"}
 
 
 def test_a_cluster_without_gpus(tmp_path):

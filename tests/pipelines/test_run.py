@@ -14,8 +14,6 @@ import pytest
 from tests.builders import as_options, fmixbert, json_of, quick_assignments, settings_with
 from tests.pipelines.test_compile import STEPS
 
-from fmixbert.config import load_settings
-from fmixbert.data import s3
 from fmixbert.data.corpus import HAS_LABEL, HAS_VIEW, IS_TRAINING, Corpus
 from fmixbert.evaluation.metrics import scores
 from fmixbert.example import synthetic_reviews
@@ -226,33 +224,24 @@ def test_a_model_of_shuffled_labels_is_refused_and_the_champion_stays(
         assert note in page
 
 
-def test_tuning_three_classes_from_s3_in_shards_against_a_server(
-    mlflow_server, bucket, tiny_encoder, tmp_path
-):
-    reviews = synthetic_reviews(700, 300, 300, unrated_share=0.1).drop("meant")
-    reviews = reviews.with_columns(other="So, " + pl.col("review"))
-    s3.put(f"{bucket}/export/a.jsonl", reviews.write_ndjson().encode())
-    more = ["data.classes=3", "data.views=other", "tune.trials=3", "train.max_steps=12"]
-    settings = load_settings(assignments=[*quick_assignments(tiny_encoder), *more])
-    outcome = run_locally(f"{bucket}/export", settings, tmp_path, shards=2)
+def test_a_word_model_with_baselines_and_two_shards_of_views(tiny_encoder, write, tmp_path):
+    reviews = synthetic_reviews(700, 0, 300, unrated_share=0.1).drop("meant")
+    location = write(reviews.with_columns(other="So, " + pl.col("review")).write_csv())
+    more = ["method=bilstm", "baselines=true", "data.views=other", "train.max_steps=8"]
+    settings = settings_with(*quick_assignments(tiny_encoder), *more)
+    outcome = run_locally(location, settings, tmp_path, shards=2)
 
-    assert outcome.metrics["balanced"]["macro_f1"] > 0.7
     (split,) = map(Corpus.load, tmp_path.glob("steps/*/split-by-ratio/split"))
-    rare_or_pool = split.reviews.filter(IS_TRAINING, pl.col("label").ne_missing("positive"))
-    drawn = rare_or_pool.filter(~HAS_LABEL), rare_or_pool.filter(HAS_LABEL).head(100)
-    assert pl.concat(drawn).select(HAS_VIEW.all()).item()  # So both shards came back.
-    client = mlflow.MlflowClient(mlflow_server)
-    parent = client.get_run(outcome.run_id)
-    trials = client.search_runs(
-        [parent.info.experiment_id], f"tags.mlflow.parentRunId = '{outcome.run_id}'"
-    )
-    assert len({trial.data.params["fmix.focal_gamma"] for trial in trials}) == 3
-    assert parent.data.params["best.focal_gamma"] == str(outcome.fmix.focal_gamma)
-    assert any(
-        name.endswith("model.safetensors") for name in s3.list_objects(f"{bucket}/artifacts")
-    )
-
-    finished = fmixbert(
-        "predict", f"{bucket}/export", "--output", tmp_path / "out.csv", "--model", 1, "--json"
-    )
-    assert set(json_of(finished)["counts"]) == {"negative", "neutral", "positive"}
+    rare = split.reviews.filter(IS_TRAINING, label="negative").head(50)
+    assert rare.select(HAS_VIEW.all()).item()  # So both shards came back.
+    assert [one.method for one in outcome.baselines] == ["bert", "bert_bt", "mixbert", "f_mixbert"]
+    client, page = Registry("fmixbert").client, (tmp_path / "report.html").read_text("utf-8")
+    for one in outcome.baselines:
+        run, plain = client.get_run(one.run_id).data, one.plain_metrics["balanced"]["macro_f1"]
+        assert (run.tags["mlflow.parentRunId"], run.tags["method"]) == (outcome.run_id, one.method)
+        assert run.metrics["test_plain_balanced_macro_f1"] == plain > 0.7
+        assert f"{plain:.3f}" in page
+    assert client.get_model_version_by_alias("fmixbert", "champion").tags["method"] == "bilstm"
+    served = mlflow.pyfunc.load_model("models:/fmixbert@champion")
+    answers = served.predict({"text": ["A waste of money.", "Love it."]})
+    assert answers["sentiment"].tolist() == ["negative", "positive"]

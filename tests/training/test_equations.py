@@ -12,11 +12,25 @@ from torch import tensor
 
 from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.model.packing import Packing, pack
-from fmixbert.settings import FMixSettings, TrainSettings
-from fmixbert.training.batches import Guessed, Labelled
-from fmixbert.training.f_mixbert import FMixBert
-from fmixbert.training.losses import average_views, focal_alpha, focal_loss, sharpen
+from fmixbert.settings import FMixSettings, Settings
+from fmixbert.training.batches import Labelled, Pool
+from fmixbert.training.f_mixbert import MixBert
+from fmixbert.training.losses import (
+    average_views,
+    cross_entropy,
+    focal_alpha,
+    focal_loss,
+    focal_loss_for,
+    sharpen,
+)
 from fmixbert.training.mixing import draw_lambdas, draw_partners, mix_hidden, mix_rows
+
+
+def test_eq_17_cross_entropy_is_the_divergence_plus_a_constant():
+    p, q = tensor([[0.7, 0.3]]), tensor([[0.9, 0.1]])
+    divergence = 0.9 * log(0.9 / 0.7) + 0.1 * log(0.1 / 0.3)
+    loss = cross_entropy(p.log(), q) - cross_entropy(q.log(), q)
+    assert loss.item() == pytest.approx(divergence, rel=1e-5)
 
 
 def test_eq_2_sharpen():
@@ -113,12 +127,16 @@ def test_mixing_at_lambda_one_is_the_plain_pass(classifier):
 def test_eq_12_a_whole_step(classifier, progress, temperature, weight):
     # Mixing equal texts changes no state, so every term can be read off the plain pass.
     (text,) = classifier.encode(["love it"])
-    method = FMixBert(
-        Labelled([text] * 4, tensor([0, 1, 1, 1])),
-        Guessed([[text, text]], tensor([[[0.1, 0.9], [0.3, 0.7]]])),
-        TrainSettings(),
-        FMixSettings(unlabelled_weight=3, unlabelled_ramp=0.5, mix_beta=1e-6),
+    labels = tensor([0, 1, 1, 1])
+    fmix = FMixSettings(unlabelled_weight=3, unlabelled_ramp=0.5, mix_beta=1e-6)
+    method = MixBert(
+        classifier,
+        Labelled([text] * 4, labels),
+        Pool([text], tensor([[0, 0]])),
+        tensor([[[0.1, 0.9], [0.3, 0.7]]]),
+        Settings(fmix=fmix),
         np.random.default_rng(0),
+        focal_loss_for(labels, fmix),
     )
     p = classifier.logits([text]).softmax(1)[0, 1].item()
     q = 0.8 ** (1 / temperature) / (0.8 ** (1 / temperature) + 0.2 ** (1 / temperature))
@@ -126,6 +144,6 @@ def test_eq_12_a_whole_step(classifier, progress, temperature, weight):
     def eq_18(q):
         return -0.25 * (1 - p) ** 2 * q * log(p) - 0.75 * p**2 * (1 - q) * log(1 - p)
 
-    loss, details = method.loss(classifier, progress)
+    loss, details = method.loss(progress)
     assert loss.item() == pytest.approx((eq_18(0) + 3 * eq_18(1)) / 4 + weight * eq_18(q), rel=1e-4)
     assert (details["guess_share_negative"], details["guess_share_positive"]) == (0, 1)

@@ -1,10 +1,8 @@
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from fmixbert.training.search import search
 from tests.builders import CLASSES, quick_assignments, settings_with
 
 from fmixbert.errors import InputError
@@ -14,8 +12,9 @@ from fmixbert.pretrained import choose_encoder, download
 from fmixbert.settings import TrainSettings
 from fmixbert.training import loop
 from fmixbert.training.batches import Labelled
-from fmixbert.training.recipe import Recipe, TrainingTexts
+from fmixbert.training.recipe import Recipe
 from fmixbert.training.supervised import Supervised
+from fmixbert.training.texts import TrainingTexts
 
 
 def examples(positive, negative, seed):
@@ -41,7 +40,7 @@ def ignore(step, measured):
 
 def train(texts, encoder, *assignments):
     settings = settings_with(*assignments)
-    return Recipe(texts, encoder, settings, ignore).train_student(settings.fmix, ignore)
+    return Recipe(texts, encoder, settings).train(settings, ignore)
 
 
 def test_training_at_1_to_40_does_not_collapse():
@@ -89,11 +88,11 @@ def supervised(tiny_encoder):
     classifier = EncoderClassifier.from_encoder(tiny_encoder, CLASSES, 32, 0.0, bf16=False)
     texts, labels = examples(20, 20, seed=0)
     rows = Labelled(classifier.encode(texts), torch.tensor(labels))
-    return classifier, Supervised(rows, 8, np.random.default_rng(0))
+    return Supervised(classifier, rows, 8, np.random.default_rng(0))
 
 
 def test_the_best_checkpoint_is_kept_and_not_the_last(supervised, monkeypatch):
-    classifier, method = supervised
+    classifier, method = supervised.classifier, supervised
     aucs, weights = iter([0.6, 0.9, 0.7, 0.8]), {}
     monkeypatch.setattr(loop, "mean_auc", lambda *_: next(aucs))
 
@@ -101,7 +100,6 @@ def test_the_best_checkpoint_is_kept_and_not_the_last(supervised, monkeypatch):
         weights[step] = classifier.anatomy.classifier.weight.clone()
 
     kept = loop.fit(
-        classifier,
         method,
         8,
         TrainSettings(),
@@ -116,22 +114,4 @@ def test_the_best_checkpoint_is_kept_and_not_the_last(supervised, monkeypatch):
 
 def test_divergence_names_the_learning_rate(supervised):
     with pytest.raises(InputError, match="learning_rate"):
-        loop.fit(*supervised, 20, TrainSettings(learning_rate=1e30), title="", observe=ignore)
-
-
-def test_a_search_starts_from_the_given_settings_and_keeps_the_best(tiny_encoder):
-    settings = settings_with(
-        *quick_assignments(tiny_encoder), "train.max_steps=12", "tune.trials=4"
-    )
-    tried, merits = [], []
-
-    @contextmanager
-    def log_trial(number, fmix):
-        tried.append(fmix)
-        yield lambda step, measured: merits.append(measured.get("validation_mcc", -1))
-
-    best = search(Recipe(texts_at(3, 100), tiny_encoder, settings, ignore), log_trial)
-    assert tried[0] == settings.fmix
-    assert len({(one.focal_alpha, one.focal_gamma, one.temperature_start) for one in tried}) == 4
-    assert best.record.validation_mcc == max(merits)
-    assert best.record.fmix in tried
+        loop.fit(supervised, 20, TrainSettings(learning_rate=1e30), title="", observe=ignore)

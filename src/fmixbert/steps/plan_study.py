@@ -20,7 +20,7 @@ from fmixbert.study.records import Plan
 from fmixbert.tracking.identity import work_key
 from fmixbert.tracking.runs import resumable_run
 from fmixbert.tracking.studies import CellRuns
-from fmixbert.training.pace import measure_pace
+from fmixbert.training.pace import Pace, measure_pace
 
 _WITHOUT_EFFECT_ON_CELLS = {"study": {"workers"}, "gate": True, "tune": True, "baselines": True}
 
@@ -80,7 +80,10 @@ def _training_seconds(
     paces = {}
     for method in dict.fromkeys(one for methods in left.values() for one in methods):
         recipe = recipe_for(corpus.after(corpus.reviews, encoder=plan.encoders[method]), settings)
-        paces[method] = measure_pace(recipe, settings.changed({"method": method}))
+        try:
+            paces[method] = measure_pace(recipe, settings.changed({"method": method}))
+        except Exception:  # Its cells will fail as quickly, and say why.
+            paces[method] = Pace(step=0, scored_text=0)
     return sum(
         draw_seconds(methods, summarise(Corpus.load(draws / str(number))), paces, settings.train)
         for number, methods in left.items()

@@ -109,7 +109,7 @@ def finish_search(
         run.log_params({"best": {name.partition(".")[2]: one for name, one in best.values.items()}})
         run.client.log_text(run.id, as_yaml(record.search.applied_to(settings)), "best.yaml")
         for trial in trials:
-            if trial != best and trial.validation_mcc is not None:
+            if trial != best and trial.run_id:
                 Run(run.client, trial.run_id).delete_artifacts(_MODEL)
         recipe = recipe_for(corpus, settings, settings.baseline_methods, Teacher.load(search))
         train_baselines(recipe, corpus.lineage, run, baselines)
@@ -122,7 +122,9 @@ def _run_trial(
     settings = recipe.settings.changed(changes_for(trial.number, trial.values, recipe.settings))
     steps = method_steps(settings.method, recipe.labels, settings.train)
     if trial.run_id:
-        Run(parent.client, trial.run_id).discard()
+        cut_short = Run(parent.client, trial.run_id)
+        cut_short.delete_artifacts(_MODEL)
+        cut_short.discard()
     with new_run(settings, lineage, f"trial-{trial.number}", parent.id) as run:
         trial.tracked_as(run.id)
 

@@ -92,6 +92,7 @@ class SharedSearch:
         study_id = self.storage.get_study_id_from_name(self.name)
         trial_id = self.storage.get_trial_id_from_study_id_trial_number(study_id, number - 1)
         self.storage.set_trial_state_values(trial_id, TrialState.RUNNING)
+        study.get_trials(deepcopy=False)  # Its cache must know a trial before writing to it.
         return RunningTrial(optuna.Trial(study, trial_id), space)
 
     def finished(self) -> list[Trial]:

@@ -1,0 +1,62 @@
+"""A search as on a cluster: data in S3, an MLflow server, and PostgreSQL for Optuna."""
+
+from pathlib import Path
+
+import mlflow
+import optuna
+import polars as pl
+from tests.builders import as_options, fmixbert, json_of, killed_after, quick_assignments
+
+from fmixbert.config import load_settings
+from fmixbert.data import s3
+from fmixbert.example import synthetic_reviews
+from fmixbert.home import STORAGE_VARIABLE
+
+
+def test_a_search_killed_at_trial_3_of_6_resumes_and_ships_its_best(
+    mlflow_server, postgres_server, bucket, tiny_encoder, tmp_path, monkeypatch
+):
+    monkeypatch.setenv(STORAGE_VARIABLE, postgres_server)
+    reviews = synthetic_reviews(700, 300, 300, unrated_share=0.1).drop("meant")
+    s3.put(f"{bucket}/export/a.jsonl", reviews.write_ndjson().encode())
+    options = as_options([*quick_assignments(tiny_encoder), "data.classes=3", "name=resumed"])
+    arguments = ["tune", f"{bucket}/export", "--trials", 6, "--also", "learning_rate", "--json"]
+    killed_after("trial 2 (", *arguments, *options)
+    finished = fmixbert(*arguments, *options)
+    result = json_of(finished)
+    assert "of them already done" in finished.stderr
+    assert result["metrics"]["balanced"]["macro_f1"] > 0.7
+
+    trials, best = result["search"]["trials"], result["search"]["best"]
+    assert len({str(one["values"]) for one in trials}) == 6
+    assert (trials[0]["values"]["fmix.focal_gamma"], trials[0]["state"]) == (2.0, "complete")
+    assert best["validation_mcc"] == max(one["validation_mcc"] or -1 for one in trials)
+    (name,) = (one for one in optuna.get_all_study_names(postgres_server) if "resumed" in one)
+    assert len(optuna.load_study(study_name=name, storage=postgres_server).trials) == 6
+
+    client = mlflow.MlflowClient(mlflow_server)
+    parent = client.get_run(result["run_id"])
+    runs = {run.info.run_id: run for run in client.search_runs([parent.info.experiment_id])}
+    assert set(runs) == {result["run_id"], *(one["run_id"] for one in trials)}
+    assert "RUNNING" not in {run.info.status for run in runs.values()}
+    assert [id for id, run in runs.items() if "test_natural_mcc" in run.data.metrics] == [
+        result["run_id"]
+    ]
+    assert parent.data.metrics["validation_mcc"] == best["validation_mcc"]
+    weights = [one for one in s3.list_objects(f"{bucket}/artifacts") if one.endswith("safetensors")]
+    assert len(weights) == 2  # the best trial's, and the registered copy
+
+    reusable = load_settings(file=Path(result["settings"]))
+    tried = runs[best["run_id"]].data.params
+    assert (reusable.tune.trials, str(reusable.train.learning_rate)) == (
+        0,
+        tried["train.learning_rate"],
+    )
+    assert str(reusable.fmix.focal_alpha) == tried["fmix.focal_alpha"]
+    assert "<h3>History</h3><svg" in Path(result["report"]).read_text(encoding="utf-8")
+
+    output = tmp_path / "out.csv"
+    fmixbert(
+        "predict", f"{bucket}/export", "--output", output, "--model", 1, "--set", "name=resumed"
+    )
+    assert set(pl.read_csv(output)["sentiment"]) == {"negative", "neutral", "positive"}
