@@ -14,6 +14,10 @@ def spelled(counts: Counts) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items())
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 class Pretrained(BaseModel, frozen=True):
     """A hub model at one commit, or a local folder with a digest of its files."""
 

@@ -29,7 +29,7 @@ train:
   dropout: 0.1
   freeze_embeddings: false
   start_from_teacher: false
-  check_rows_per_class: 5000
+  checks: 1  # the last step: a few validation labels cannot choose among checkpoints
 study:
   methods: [textcnn, lstm, bilstm, bert, mixmatchnl]
   shares: [0.2%, 0.5%, 2%, 8%, 15%]

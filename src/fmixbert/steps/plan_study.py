@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fmixbert.data.corpus import Corpus
 from fmixbert.data.draw import summarise
+from fmixbert.lineage import counted
 from fmixbert.methods import MethodName
 from fmixbert.model.hardware import share_cores
 from fmixbert.pretrained import choose_encoder
@@ -58,7 +59,7 @@ def plan_study(
             left.setdefault(plan.draws.index(cell.draw), []).append(cell.method)
     to_train += left or [0]  # KFP does not promise to go on after an empty loop.
     volume = f" of {labels:,} labels" if (labels := cells[0].draw.labels) else ""
-    summary = f"{len(cells)} cells on {len(plan.draws)} draws{volume}"
+    summary = f"{counted(len(cells), 'cell')} on {counted(len(plan.draws), 'draw')}{volume}"
     if done := len(cells) - sum(map(len, left.values())):
         summary += f", {done} of them already done"
     if not left:

@@ -38,7 +38,8 @@ def split_draws(settings: Settings, draws: Path, views: Sequence[Path], splits: 
         split.save(splits / str(number))
         reworded.append(summary.texts_with_views)
     plan.save(splits)
-    return f"each draw has {min(reworded):,} to {max(reworded):,} texts with a new wording"
+    counts = " to ".join(f"{count:,}" for count in sorted({min(reworded), max(reworded)}))
+    return f"each draw has {counts} texts with a new wording"
 
 
 def _wanted(corpus: Corpus, settings: Settings) -> pl.DataFrame:

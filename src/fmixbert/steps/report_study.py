@@ -33,4 +33,4 @@ def report_study(
     report.parent.mkdir(parents=True, exist_ok=True)
     report.write_text(page, encoding="utf-8")
     study.save(outcome)
-    return f"{len(plan.cells) - len(study.failed)} cells finished, {len(study.failed)} failed"
+    return f"{len(plan.cells) - len(study.failed)} of {len(plan.cells)} cells finished"
