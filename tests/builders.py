@@ -90,6 +90,8 @@ def corpus_of(texts, stars, classes=CLASSES):
         rating=pl.col("stars").cast(pl.Int64).cast(pl.String),
         label=class_of(pl.col("stars"), len(classes)),
         views=pl.lit([], pl.List(pl.String)),
+        slices=pl.lit([], pl.List(pl.String)),
+        date=pl.lit(None, pl.Date),
     )
     return distinct_reviews(rows, classes)
 
@@ -114,21 +116,21 @@ def lineage_of(reviews, classes=CLASSES):
     return Lineage(export=export, encoder=encoder, routes=[])
 
 
-def _command(arguments):
+def command_for(arguments):
     return [sys.executable, "-P", "-m", "fmixbert", *map(str, arguments)]
 
 
 def fmixbert(*arguments, **options):
     """The command, in a process of its own."""
     return subprocess.run(
-        _command(arguments), capture_output=True, text=True, check=False, **options
+        command_for(arguments), capture_output=True, text=True, check=False, **options
     )
 
 
 def killed_after(words, *arguments, **options):
     """Start the command, and `kill -9` it with all its tasks once it prints these words."""
     with subprocess.Popen(
-        _command(arguments), stderr=subprocess.PIPE, text=True, start_new_session=True, **options
+        command_for(arguments), stderr=subprocess.PIPE, text=True, start_new_session=True, **options
     ) as process:
         printed = [*takewhile(lambda line: words not in line, process.stderr)]
         os.killpg(process.pid, signal.SIGKILL)

@@ -20,6 +20,7 @@ import requests
 from botocore.config import Config
 from tests.builders import save_tiny_encoder
 
+from fmixbert.cli.main import main
 from fmixbert.data import s3
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
@@ -53,6 +54,20 @@ def write(tmp_path):
         return str(path)
 
     return write_file
+
+
+@pytest.fixture
+def call(monkeypatch, capsys):
+    """The command in this process: its status, stdout and stderr."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["fmixbert", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
 
 
 def free_ports(count):

@@ -22,6 +22,7 @@ def load_settings(
     file: Path | None = None,
     assignments: Sequence[str] = (),
     options: Mapping[str, object] | None = None,
+    base: Mapping[str, Any] | None = None,
 ) -> Settings:
     """Later layers win. `options` maps dotted names to values, and skips those not given."""
     if preset not in PRESETS:
@@ -29,7 +30,7 @@ def load_settings(
     layers = [_read_file(path) for path in (PRESETS[preset], file) if path]
     layers += map(_read_assignment, assignments)
     layers += (_nest(name, value) for name, value in (options or {}).items() if value is not None)
-    merged = Settings().model_dump()
+    merged = _merge(Settings().model_dump(), base or {})
     for layer in layers:
         merged = _merge(merged, layer)
     try:

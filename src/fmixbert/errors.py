@@ -1,4 +1,6 @@
-"""The one error that users are expected to meet."""
+"""The one error that users are expected to meet, and how any error is put into words."""
+
+import re
 
 
 class InputError(Exception):
@@ -6,4 +8,11 @@ class InputError(Exception):
 
 
 def described(error: BaseException) -> str:
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    is_plain = type(error) in (InputError, ConnectionError, ChildProcessError)
+    return redacted(str(error) if is_plain else f"{type(error).__name__}: {error}")
+
+
+def redacted(text: str) -> str:
+    """Without the passwords and signatures that libraries quote in addresses."""
+    text = re.sub(r"(://[^\s/:@]*):\S*@", r"\1:***@", text)
+    return re.sub(r"(?i)((?:signature|credential|token|password)=)[^\s&]+", r"\1***", text)

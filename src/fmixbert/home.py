@@ -4,8 +4,11 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
+from fmixbert.errors import redacted
+
 STORAGE_VARIABLE = "FMIXBERT_OPTUNA_STORAGE"
-_DATABASE = "mlflow.db"
+RUNS = "runs"
+STEP_CACHE = "cache", "steps"
 
 
 def home_path() -> Path:
@@ -27,9 +30,29 @@ def tracking_server() -> str | None:
     return os.environ.get("MLFLOW_TRACKING_URI") or None
 
 
-def local_tracking_uri() -> str:
-    return f"sqlite:///{quote((home_path() / _DATABASE).as_posix())}"
+def check_tracking_server() -> None:
+    """MLflow's client would retry a server that is down for minutes, without a word."""
+    if (address := tracking_server() or "").startswith("http"):
+        import requests
+
+        try:
+            requests.get(f"{address.rstrip('/')}/health", timeout=20)
+        except requests.exceptions.SSLError:
+            pass  # It is there, and MLflow has its own settings for certificates.
+        except requests.RequestException:
+            raise ConnectionError(
+                f"The MLflow server {redacted(address)} does not answer. Check "
+                "MLFLOW_TRACKING_URI, or try again once it is up."
+            ) from None
+
+
+def database_path() -> Path:
+    return home_path() / "mlflow.db"
+
+
+def sqlite_uri(path: Path) -> str:
+    return f"sqlite:///{quote(path.as_posix())}"
 
 
 def has_tracking_store() -> bool:
-    return bool(tracking_server()) or (home_path() / _DATABASE).exists()
+    return bool(tracking_server()) or database_path().exists()

@@ -40,6 +40,10 @@ class Check(BaseModel):
     detail: str = ""
 
 
+def objections(checks: list[Check]) -> str:
+    return ". ".join(f"{check.name}: {check.detail}" for check in checks if not check.passed)
+
+
 class ExportSummary(BaseModel):
     """`rows` is the sum of `labelled`, `unlabelled` and `dropped`."""
 
@@ -56,6 +60,12 @@ class ExportSummary(BaseModel):
     distinct_texts: int
     language: str
     checks: list[Check]
+    test_negatives: int = 0
+    latest_date: str | None = None
+
+    @property
+    def usable(self) -> int:
+        return sum(self.labelled.values()) + self.unlabelled
 
     @property
     def problems(self) -> list[str]:
@@ -99,7 +109,7 @@ class SplitSummary(BaseModel):
 
 
 class Lineage(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2  # 2 adds the reviews' slices and dates
     export: ExportSummary
     encoder: Pretrained
     routes: list[list[Leg]]

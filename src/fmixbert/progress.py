@@ -12,6 +12,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 
 EVENTS_VARIABLE = "FMIXBERT_EVENTS"
+EVENTS = "events.jsonl"
 
 
 def emit(kind: str, **fields: object) -> None:

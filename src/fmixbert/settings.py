@@ -56,6 +56,7 @@ Several = Annotated[
     list[Item], BeforeValidator(_listed), AfterValidator(lambda items: [*dict.fromkeys(items)])
 ]
 
+AFTER_TRAINING = {"gate", "study"}  # the sections that have no effect on a run's model
 MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
@@ -70,6 +71,8 @@ class DataSettings(Section):
     rating: str | None = None
     label: str | None = None
     views: Names = []
+    slices: Names = []
+    date: str | None = None
     unrated: str | None = None
     classes: Literal[2, 3] = 2
     mapping: dict[str, Annotated[float, Field(ge=1, le=5)] | ClassName | None] = {}
@@ -168,6 +171,7 @@ class TrainSettings(Section):
     start_from_teacher: bool = True
     checks: PositiveInt = 4
     check_rows_per_class: PositiveInt = 400
+    checkpoint_seconds: NonNegativeFloat = 60
     precision: Literal["auto", "fp32"] = "auto"
 
     @property
@@ -217,6 +221,16 @@ class GateSettings(Section):
     min_mcc: Annotated[float, Field(ge=-1, le=1)] = 0.3
     min_negative_recall: Share = 0.6
     min_test_negatives: PositiveInt = 20
+    min_gain: float = 0
+    max_loss: PositiveFloat = 0.03
+    confidence: Annotated[float, Field(gt=0, lt=1)] = 0.9
+    max_slice_loss: NonNegativeFloat = 0.03
+    min_slice_texts: PositiveInt = 20
+    max_champion_move: PositiveFloat = 0.15
+    max_share_factor: Annotated[float, Field(gt=1)] = 2
+    min_row_factor: Share = 0.6
+    max_row_factor: Annotated[float, Field(ge=1)] = 3
+    automatic: bool = True
 
 
 class TuneSettings(Section):

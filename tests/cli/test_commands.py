@@ -7,26 +7,11 @@ import polars as pl
 import pytest
 from tests.builders import CLASSES, fmixbert
 
-from fmixbert.cli.main import main
 from fmixbert.example import synthetic_reviews
 from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.model.scorer import Manifest, Scorer
 
 GOOD = synthetic_reviews(300, 0, 150, unrated_share=0).drop("meant")
-
-
-@pytest.fixture
-def call(monkeypatch, capsys):
-    """The command in this process: its status, stdout and stderr."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["fmixbert", *map(str, arguments)])
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_help_loads_no_heavy_library_and_telemetry_is_off():
@@ -73,6 +58,14 @@ def test_inspect_reports_problems_and_still_succeeds(call, write, tmp_path):
         "problems": 1,
     }
     assert pl.read_csv(tmp_path / "dropped.csv")["row"].to_list() == [3]
+
+
+def test_inspect_predicts_a_refusal_for_too_few_test_negatives(call, write):
+    assert "The gate will refuse" in call("inspect", write(GOOD.write_csv()))[1]
+    enough = call(
+        "inspect", write(GOOD.write_csv()), "--json", "--set", "gate.min_test_negatives=5"
+    )
+    assert json.loads(enough[1])["warnings"] == []
 
 
 def test_column_names_are_not_markup(call, write):

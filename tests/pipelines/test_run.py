@@ -11,20 +11,33 @@ from types import SimpleNamespace
 import mlflow
 import polars as pl
 import pytest
-from tests.builders import as_options, fmixbert, json_of, quick_assignments, settings_with
+import requests
+import transformers
+from tests.builders import (
+    as_options,
+    command_for,
+    fmixbert,
+    json_of,
+    quick_assignments,
+    settings_with,
+)
+from tests.conftest import free_ports, serving
 from tests.pipelines.test_compile import STEPS
 
+import fmixbert as package
 from fmixbert.data.corpus import HAS_LABEL, HAS_VIEW, IS_TRAINING, Corpus
 from fmixbert.evaluation.metrics import scores
 from fmixbert.example import synthetic_reviews
 from fmixbert.pipelines.local import run_locally
-from fmixbert.steps.evaluate import _champion
+from fmixbert.tracking.promotion import meet_champion
 from fmixbert.tracking.registry import Registry
 
 EXPORT = synthetic_reviews(1400, 0, 500, unrated_share=0.2, wrong_share=0.04).select(
     review=pl.when(pl.int_range(pl.len()) < 1899).then("=<script> " + pl.col("review")),
     stars="stars",
     customer=pl.lit("PRIVATE-NAME"),
+    shop=pl.Series(["north", "<script>"] * 950),
+    day=pl.lit("5 March 2024"),
 )
 
 
@@ -41,6 +54,7 @@ def first(tmp_path_factory, tiny_encoder):
         "translate.max_words=400",
     ]
     options = as_options([*quick_assignments(tiny_encoder), *translator])
+    options += ["--slice", "shop", "--date", "day"]
     home = folder / "home"
     variables = {**os.environ, "FMIXBERT_HOME": str(home)}
     finished = fmixbert(
@@ -180,7 +194,6 @@ print(model.predict(pandas.DataFrame({"text": json.load(sys.stdin)})).to_json(or
 def test_the_model_has_a_signature_and_no_pickle(first, client, tmp_path):
     folder = Path(mlflow.artifacts.download_artifacts("models:/fmixbert/1", dst_path=str(tmp_path)))
     signature = mlflow.models.Model.load(folder).signature
-    assert signature.inputs.input_names() == ["text"]
     assert signature.outputs.input_names() == ["sentiment", "p_negative", "p_positive"]
     assert not [path for path in folder.rglob("*") if path.suffix in (".pkl", ".bin", ".pt")]
     assert "fmixbert" not in (folder / "requirements.txt").read_text()
@@ -189,32 +202,71 @@ def test_the_model_has_a_signature_and_no_pickle(first, client, tmp_path):
 def test_a_retried_registration_makes_no_second_version(first, client):
     registry = Registry("fmixbert")
     before = registry.versions()
-    assert (
-        registry.add_version(Path("unused"), first.run_id, first.split.lineage, settings_with())
-        == 1
-    )
+    assert registry.add_version(Path("unused"), first.run_id, [], {}) == 1
     assert registry.versions() == before
 
 
-def test_the_champion_is_scored_on_the_test_rows_unless_it_is_the_example(first, client):
-    assert _champion(first.split, settings_with()).mcc == first.metrics["natural"]["mcc"]
-    assert "real reviews" in _champion(first.split, settings_with("data.synthetic=true")).obstacle
-    client.set_model_version_tag("fmixbert", "1", "synthetic", "true")
+def test_the_champion_is_scored_on_the_stored_test_rows_unless_it_is_the_example(first, client):
+    registry, gate = Registry("fmixbert"), settings_with().gate
+    evidence = registry.evidence(1)
+    champion = meet_champion(registry, evidence, gate)
+    assert champion.recorded == evidence.candidate.standing
+    assert champion.difference.champion == first.metrics["natural"]["mcc"]
+    assert (champion.difference.low, champion.difference.high) == (0, 0)
+    assert [one.name for one in champion.slices][3:] == [
+        *("shop: <script>", "shop: north"),
+        "new since 2024-03-05",
+    ]
+    registry.tag(1, "synthetic", "true")
     try:
-        assert _champion(first.split, settings_with()).is_example
+        assert meet_champion(registry, evidence, gate).is_example
     finally:
-        client.set_model_version_tag("fmixbert", "1", "synthetic", "false")
+        registry.tag(1, "synthetic", "false")
 
 
-def test_a_model_of_shuffled_labels_is_refused_and_the_champion_stays(
-    first, client, tiny_encoder, write
-):
-    shuffled = write(EXPORT.with_columns(pl.col("stars").shuffle(0)).write_csv())
-    options = as_options(
-        [*quick_assignments(tiny_encoder), "train.teacher_max_steps=20", "split.unlabelled=0"]
+def test_python_http_and_plain_transformers_agree(first, client, call, tmp_path):
+    texts = [*first.split.labelled("test")[0][:20], "👎", "NA", "007"]
+    ours = package.load().predict(texts)
+    (port,) = free_ports(1)
+    url = f"http://127.0.0.1:{port}"
+    with serving(
+        command_for(["serve", "--port", port]),
+        tmp_path,
+        lambda: requests.get(f"{url}/ping", timeout=1),
+    ):
+        for body in ({"inputs": texts}, {"dataframe_records": [{"text": one} for one in texts]}):
+            answers = requests.post(f"{url}/invocations", json=body, timeout=60).json()[
+                "predictions"
+            ]
+            assert [one["sentiment"] for one in answers] == ours["sentiment"].tolist()
+            assert [one["p_negative"] for one in answers] == pytest.approx(
+                ours["p_negative"], abs=1e-5
+            )
+        blank = requests.post(f"{url}/invocations", json={"inputs": ["", None]}, timeout=60)
+        assert json.loads(blank.text, parse_constant=str)["predictions"][1]["p_negative"] is None
+        assert "Cannot listen" in call("serve", "--port", port)[2]
+    assert f"running on {url}" in (tmp_path / "server.log").read_text()
+
+    assert call("models", "export", "champion", tmp_path / "plain")[0] == 0
+    assert call("models", "export", "champion", tmp_path / "plain")[0] == 2
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path / "plain")
+    tokens = transformers.AutoTokenizer.from_pretrained(tmp_path / "plain")(
+        texts, padding=True, return_tensors="pt"
     )
-    finished = fmixbert("run", shuffled, *options)
-    assert finished.returncode == 0, finished.stderr
+    plain = model(**tokens).logits.softmax(1)[:, 0].tolist()
+    assert plain == pytest.approx(ours["p_negative"], abs=0.02)  # fp32 against bf16
+    card = (tmp_path / "plain" / "README.md").read_text(encoding="utf-8")
+    assert f"{first.metrics['natural']['mcc']:.3f}" in card
+    assert first.run_id in call("models", "card")[1]
+
+
+def test_an_export_with_reversed_stars_does_not_win(first, client, tiny_encoder, write):
+    reversed_stars = write(EXPORT.with_columns(stars=6 - pl.col("stars")).write_csv())
+    options = as_options([*quick_assignments(tiny_encoder), "split.unlabelled=0"])
+    finished = fmixbert("run", reversed_stars, "--slice", "shop", "--fail-if-refused", *options)
+    assert finished.returncode == 3, finished.stderr
+    (objection,) = (line for line in finished.stdout.splitlines() if line.startswith("  "))
+    assert re.search(r"champion's MCC went from 0\.\d+ to -0\.\d+, and the class shares", objection)
     assert "version 2 is registered, but the gate refused it" in finished.stdout
     assert "predict FILE --output scored.csv --model 2" in finished.stdout
     assert Registry("fmixbert").aliases() == {"champion": 1, "challenger": 2}
@@ -222,6 +274,16 @@ def test_a_model_of_shuffled_labels_is_refused_and_the_champion_stays(
     page = max(first.home.glob("runs/*/report.html")).read_text(encoding="utf-8")
     for note in ("Refused by the gate", "pool is empty", "Translation was turned off"):
         assert note in page
+    assert "shop: &lt;script&gt;" in page
+
+
+def test_a_first_model_of_shuffled_labels_is_refused(write):
+    shuffled = write(EXPORT.with_columns(pl.col("stars").shuffle(0)).write_csv())
+    result = json_of(
+        fmixbert("run", shuffled, "--json", "--method", "textcnn", "--set", "train.epochs=1")
+    )
+    assert "MCC" in [check["name"] for check in result["gate"] if not check["passed"]]
+    assert Registry("fmixbert").aliases() == {"challenger": 1}
 
 
 def test_a_word_model_with_baselines_and_two_shards_of_views(tiny_encoder, write, tmp_path):

@@ -19,15 +19,35 @@ def inspect_command(data: str, settings: Settings, dropped: Path | None, as_json
     export = inspection.summary
     if dropped:
         write_table([inspection.dropped], dropped)
+    warnings = [] if export.problems else _warnings(export, settings)
     if as_json:
         text_column = " + ".join(export.text_columns) or None
         print(
             json.dumps(
-                {**export.model_dump(), "text_column": text_column, "problems": export.problems}
+                {
+                    **export.model_dump(),
+                    "text_column": text_column,
+                    "problems": export.problems,
+                    "warnings": warnings,
+                }
             )
         )
     else:
-        console(sys.stdout).print(_described(export))
+        console(sys.stdout).print("\n".join([_described(export), *warnings]))
+
+
+def _warnings(export: ExportSummary, settings: Settings) -> list[str]:
+    """What will not stop training, but will stop promotion."""
+    needed = settings.gate.min_test_negatives
+    negatives = min(
+        export.test_negatives, settings.split.holdout_per_class or export.test_negatives
+    )
+    if negatives >= needed:
+        return []
+    return [
+        f"The gate will refuse the model: {negatives} negative reviews are in the test fold, and "
+        f"it needs {needed}. That takes about {10 * needed:,} distinct ones in the export."
+    ]
 
 
 def _described(export: ExportSummary) -> str:

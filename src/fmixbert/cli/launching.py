@@ -13,40 +13,51 @@ from typing import TypeVar
 from fmixbert.cli.terminal import StepDisplay, showing_steps
 from fmixbert.config import as_yaml
 from fmixbert.errors import InputError
-from fmixbert.home import home_folder, local_tracking_uri, tracking_server
+from fmixbert.home import RUNS, database_path, home_folder, sqlite_uri, tracking_server
 from fmixbert.pipelines.local import STEPS
+from fmixbert.progress import EVENTS
 from fmixbert.settings import Settings
 
 Result = TypeVar("Result")
 
 SETTINGS = "settings.yaml"
+_NEARLY_FULL = 5_000_000  # bytes
 _LOG = "pipeline.log"
 _RESUMES = "The same command carries on from here."
 
 
 def launch(
-    pipeline: Callable[[Path], Result], keep_steps: bool, verbose: bool, resumes: bool
+    pipeline: Callable[[Path], Result], keep_steps: bool, verbose: bool
 ) -> tuple[Result, Path]:
-    folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=home_folder("runs")))
+    folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=home_folder(RUNS)))
     display = StepDisplay()
     try:
-        with showing_steps(folder / "events.jsonl", display), ExitStack() as stack:
+        with showing_steps(folder / EVENTS, display), ExitStack() as stack:
             log = sys.stderr
             if not verbose:
                 log = stack.enter_context((folder / _LOG).open("w", 1, encoding="utf-8"))
             with redirect_stdout(log), redirect_stderr(log):
                 result = pipeline(folder)
     except KeyboardInterrupt:
-        print("Stopped.", _RESUMES if resumes else "", file=sys.stderr)
+        print("Stopped.", _RESUMES, file=sys.stderr)
         raise
-    except RuntimeError as error:
+    except (RuntimeError, OSError) as error:
         failure = display.failure
+        # Measured first, and by us: on a full disk, a step cannot even write why it failed.
+        is_full = shutil.disk_usage(folder).free < _NEARLY_FULL
+        if not keep_steps:
+            shutil.rmtree(folder / STEPS, ignore_errors=True)
+        if is_full:
+            raise RuntimeError(
+                f"The disk that holds {folder} is full. Make room, for one with "
+                f"`fmixbert clean`. {_RESUMES}"
+            ) from error
         if failure and failure.is_input:
             shutil.rmtree(folder)
             raise InputError(failure.message) from None
         cause = failure.message if failure else "its process ended early, perhaps out of memory"
         where = "above" if verbose else f"in {folder / _LOG}"
-        advice = f"The log is {where}. {_RESUMES if resumes else ''}".rstrip()
+        advice = f"The log is {where}. {_RESUMES}"
         raise RuntimeError(f"step {display.step}: {cause}\n{advice}") from error
     if not keep_steps:
         shutil.rmtree(folder / STEPS)
@@ -62,7 +73,7 @@ def save_settings(settings: Settings, folder: Path) -> None:
 def how_to_browse(run_id: str) -> str:
     if tracking_server():
         return f"MLflow run {run_id} on your server"
-    return f"{program('mlflow')} ui --backend-store-uri {shlex.quote(local_tracking_uri())}"
+    return f"{program('mlflow')} ui --backend-store-uri {shlex.quote(sqlite_uri(database_path()))}"
 
 
 def program(name: str) -> str:

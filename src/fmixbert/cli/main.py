@@ -1,15 +1,18 @@
 """The commands, their options, and the exit status."""
 
 import io
+import json
 import sys
+import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
+from fmixbert.cli import models
 from fmixbert.cli import options as o
-from fmixbert.errors import InputError
+from fmixbert.errors import InputError, redacted
 from fmixbert.methods import METHODS
 
 if TYPE_CHECKING:
@@ -21,6 +24,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(models.app, name="models")
 
 
 @app.command()
@@ -30,6 +34,8 @@ def inspect(
     text: o.Text = None,
     rating: o.Rating = None,
     label: o.Label = None,
+    slices: o.Slices = None,
+    date: o.Date = None,
     unrated: o.Unrated = None,
     encoding: o.Encoding = None,
     preset: o.Preset = "quick",
@@ -39,7 +45,7 @@ def inspect(
     as_json: o.Json = False,
 ) -> None:
     """Show what would be read from an export, what is dropped, and what would stop training."""
-    settings = _settings(context)
+    settings = o.settings_of(context)
     from fmixbert.cli.inspecting import inspect_command
 
     inspect_command(_location(data), settings, dropped, as_json)
@@ -54,17 +60,20 @@ def run(
     text: o.Text = None,
     rating: o.Rating = None,
     label: o.Label = None,
+    slices: o.Slices = None,
+    date: o.Date = None,
     unrated: o.Unrated = None,
     encoding: o.Encoding = None,
     preset: o.Preset = "quick",
     config: o.Config = None,
     assignments: o.Set = None,
+    fail_if_refused: o.FailIfRefused = False,
     keep_steps: o.KeepSteps = False,
     as_json: o.Json = False,
     verbose: o.Verbose = False,
 ) -> None:
     """Run the whole pipeline on this machine, from the export to the registry."""
-    _run(data, _settings(context), keep_steps, as_json, verbose)
+    _run(data, o.settings_of(context), keep_steps, as_json, verbose, fail_if_refused)
 
 
 @app.command()
@@ -84,18 +93,21 @@ def tune(
     text: o.Text = None,
     rating: o.Rating = None,
     label: o.Label = None,
+    slices: o.Slices = None,
+    date: o.Date = None,
     unrated: o.Unrated = None,
     encoding: o.Encoding = None,
     preset: o.Preset = "quick",
     config: o.Config = None,
     assignments: o.Set = None,
+    fail_if_refused: o.FailIfRefused = False,
     keep_steps: o.KeepSteps = False,
     as_json: o.Json = False,
     verbose: o.Verbose = False,
 ) -> None:
     """Like run, with an Optuna search over focal alpha, gamma and the temperature."""
-    settings = _settings(context, {"tune.trials": trials, "tune.also": also})
-    _run(data, _searching(settings), keep_steps, as_json, verbose)
+    settings = o.settings_of(context, {"tune.trials": trials, "tune.also": also})
+    _run(data, _searching(settings), keep_steps, as_json, verbose, fail_if_refused)
 
 
 @app.command()
@@ -133,7 +145,7 @@ def study(
     if ratios or shares:  # Either replaces the other in a preset.
         grid |= {"ratios": ratios or "", "shares": shares or ""}
     named = {f"study.{name}": value for name, value in grid.items()}
-    settings = _settings(context, {**named, "split.labels": labels})
+    settings = o.settings_of(context, {**named, "split.labels": labels})
     if alphas and not any(METHODS[name].focal for name in settings.study.methods):
         raise InputError("--alphas needs a method with a focal loss among --methods.")
     from fmixbert.cli.studying import study_command
@@ -146,7 +158,7 @@ def predict(
     context: typer.Context,
     source: Annotated[str, Argument(metavar="INPUT", help="A file, a folder or an s3:// address.")],
     output: Annotated[Path, Option(metavar="FILE", help="Its ending sets the format.")],
-    model: Annotated[str, Option(metavar="REF", help="A version, alias or folder.")] = "champion",
+    model: o.Model = "champion",
     text: o.Text = None,
     encoding: o.Encoding = None,
     config: o.Config = None,
@@ -155,10 +167,39 @@ def predict(
     verbose: o.Verbose = False,
 ) -> None:
     """Score each row of a file with a registered model."""
-    settings = _settings(context)
+    settings = o.settings_of(context)
     from fmixbert.cli.predicting import predict_command
 
     predict_command(source, output, model, settings, as_json, verbose)
+
+
+@app.command()
+def serve(
+    context: typer.Context,
+    model: o.Model = "champion",
+    host: Annotated[str, Option(help="There is no login, so choose with care.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=1, max=65_535)] = 5001,
+    config: o.Config = None,
+    assignments: o.Set = None,
+) -> None:
+    """Score over HTTP, through MLflow's own server."""
+    from fmixbert.cli.serving import serve_command
+
+    serve_command(model, o.settings_of(context).name, host, port)
+
+
+@app.command()
+def clean(
+    older_than: Annotated[float, Option(min=0, metavar="DAYS", help="Keep what is newer.")] = 7,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list what would go.")] = False,
+    as_json: o.Json = False,
+) -> None:
+    """Delete old run folders, checkpoints and reusable steps. Models and MLflow's runs stay."""
+    from fmixbert import cleaning
+
+    folders = [str(folder) for folder in cleaning.clean(older_than, dry_run)]
+    total = f"Folders {'to delete' if dry_run else 'deleted'}: {len(folders)}"
+    typer.echo(json.dumps({"folders": folders}) if as_json else "\n".join([*folders, total]))
 
 
 @app.command("compile")
@@ -176,12 +217,14 @@ def compile_pipeline(
     text: o.Text = None,
     rating: o.Rating = None,
     label: o.Label = None,
+    slices: o.Slices = None,
+    date: o.Date = None,
     preset: o.Preset = "quick",
     config: o.Config = None,
     assignments: o.Set = None,
 ) -> None:
     """Write a pipeline for a Kubeflow cluster, with these settings as its defaults."""
-    settings = _settings(context)
+    settings = o.settings_of(context)
     if output.suffix not in (".yaml", ".yml"):
         raise InputError(f"--output must end in .yaml; got {output}.")
     if not all("=" in one for one in gpu_node or ()):
@@ -218,7 +261,7 @@ def show_settings(
     """Print every setting, as YAML that --config takes."""
     from fmixbert.config import as_yaml
 
-    typer.echo(as_yaml(_settings(context)), nl=False)
+    typer.echo(as_yaml(o.settings_of(context)), nl=False)
 
 
 def main() -> None:
@@ -228,33 +271,13 @@ def main() -> None:
     try:
         app(prog_name="fmixbert")
     except InputError as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(redacted(f"Error: {error}"), err=True)
         sys.exit(2)
     except Exception as error:
         if "--verbose" in sys.argv:
-            raise
-        typer.echo(f"Failed: {error or type(error).__name__}", err=True)
+            typer.echo(redacted(traceback.format_exc()), err=True)
+        typer.echo(redacted(f"Failed: {error or type(error).__name__}"), err=True)
         sys.exit(1)
-
-
-def _settings(context: typer.Context, more: dict[str, object] | None = None) -> "Settings":
-    """The settings that a command's options add up to."""
-    from fmixbert.config import load_settings
-
-    given = context.params
-    columns = ("rating", "label", "unrated", "encoding")
-    return load_settings(
-        given.get("preset", "quick"),
-        given["config"] and Path(given["config"]),
-        given["assignments"] or (),
-        {
-            **{f"data.{name}": given.get(name) or None for name in columns},
-            **{name: given.get(name) for name in ("method", "baselines")},
-            "data.synthetic": given.get("data", "") is None or None,
-            "data.text": list(given.get("text") or ()) or None,
-            **(more or {}),
-        },
-    )
 
 
 def _searching(settings: "Settings") -> "Settings":
@@ -271,8 +294,14 @@ def _location(data: str | None) -> str:
 
 
 def _run(
-    data: str | None, settings: "Settings", keep_steps: bool, as_json: bool, verbose: bool
+    data: str | None,
+    settings: "Settings",
+    keep_steps: bool,
+    as_json: bool,
+    verbose: bool,
+    must_pass: bool,
 ) -> None:
     from fmixbert.cli.running import run_command
 
-    run_command(_location(data), settings, keep_steps, as_json, verbose)
+    if not run_command(_location(data), settings, keep_steps, as_json, verbose) and must_pass:
+        raise typer.Exit(o.REFUSED)

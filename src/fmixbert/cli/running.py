@@ -21,9 +21,10 @@ _SHOWN = {"macro_f1": "macro F1", "mcc": "MCC", "negative_recall": "negative rec
 
 def run_command(
     data: str, settings: Settings, keep_steps: bool, as_json: bool, verbose: bool
-) -> None:
-    started, resumes = time.monotonic(), bool(settings.tune.trials)
-    outcome, folder = launch(partial(run_locally, data, settings), keep_steps, verbose, resumes)
+) -> bool:
+    """Whether the model was promoted."""
+    started = time.monotonic()
+    outcome, folder = launch(partial(run_locally, data, settings), keep_steps, verbose)
     save_settings(outcome.search.applied_to(settings) if outcome.search else settings, folder)
     if as_json:
         files = {
@@ -34,13 +35,14 @@ def run_command(
         }
         paths = {key: str(folder / name) for key, name in files.items()}
         print(json.dumps({**outcome.model_dump(exclude={"format"}), **paths}))
-        return
+        return outcome.promoted
     version = f"{outcome.model_name} version {outcome.model_version}"
     verdict = "is the champion." if outcome.promoted else "is registered, but the gate refused it:"
     lines = ["", f"Done in {duration(time.monotonic() - started)}. {version} {verdict}"]
     lines += [f"  {check.name}: {check.detail}" for check in outcome.gate if not check.passed]
     lines += [*_scores(outcome), *_baselines(outcome), *_next_steps(outcome, folder, settings)]
     console(sys.stdout).print("\n".join(line.rstrip() for line in lines))
+    return outcome.promoted
 
 
 def _scores(outcome: Outcome) -> list[str]:

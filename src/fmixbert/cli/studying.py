@@ -18,7 +18,7 @@ def study_command(
     data: str, settings: Settings, keep_steps: bool, as_json: bool, verbose: bool
 ) -> None:
     started = time.monotonic()
-    study, folder = launch(partial(study_locally, data, settings), keep_steps, verbose, True)
+    study, folder = launch(partial(study_locally, data, settings), keep_steps, verbose)
     save_settings(settings, folder)
     if as_json:
         files = {

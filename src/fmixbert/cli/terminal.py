@@ -19,6 +19,17 @@ from fmixbert.progress import EVENTS_VARIABLE, duration, lifeline
 
 _NAME_WIDTH = 16
 _PLAIN_INTERVAL = 30
+_QUIET = {
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "TRANSFORMERS_VERBOSITY": "error",
+}
+
+
+def quieten_libraries() -> None:
+    """Before they are imported."""
+    os.environ.update(_QUIET)
 
 
 def console(stream: Any) -> Console:

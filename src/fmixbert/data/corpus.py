@@ -15,6 +15,8 @@ SCHEMA = pl.Schema(
         "fold": pl.String(),  # train, validation or test
         "label": pl.String(),  # null if unrated, tied, filtered, or hidden by the split
         "views": pl.List(pl.String),  # back-translations; null where the text must stand in
+        "slices": pl.List(pl.String),  # "column: value", from all the rows that hold this text
+        "date": pl.Date(),  # of the first of them
         # The export's rows that hold this text.
         "sources": pl.List(
             pl.Struct({"file": pl.String, "row": pl.Int64, "rating": pl.String, "label": pl.String})
@@ -22,6 +24,7 @@ SCHEMA = pl.Schema(
     }
 )
 
+FOLD_SCHEME = "1"  # changes with `text_key` or `fold_of`
 MIN_TEXTS_OF_A_CLASS = {"train": 20, "validation": 3, "test": 3}
 
 IS_TRAINING = pl.col("fold") == "train"
@@ -64,7 +67,7 @@ def distinct_reviews(rows: pl.DataFrame, classes: list[str]) -> pl.DataFrame:
     # In a shifted row, the unreadable "rating" may be a name or an id.
     rows = rows.with_columns(rating=pl.when(HAS_LABEL).then("rating"))
     reviews = rows.group_by("key").agg(
-        pl.col("text").min(), sources=pl.struct("file", "row", "rating", "label"), **votes
+        pl.col("text", "date").min(), sources=pl.struct("file", "row", "rating", "label"), **votes
     )
     winner = pl.coalesce(
         pl.when(pl.col(name) > pl.max_horizontal(set(classes) - {name})).then(pl.lit(name))
@@ -77,7 +80,10 @@ def distinct_reviews(rows: pl.DataFrame, classes: list[str]) -> pl.DataFrame:
         .unique("key", keep="first")
         .select("key", "views")
     )
-    reviews = reviews.join(views, on="key", how="left").with_columns(pl.col("views").fill_null([]))
+    named = rows.filter(pl.col("slices").list.len() > 0).select("key", "slices").explode("slices")
+    slices = named.unique().sort("slices").group_by("key").agg("slices")
+    reviews = reviews.join(views, on="key", how="left").join(slices, on="key", how="left")
+    reviews = reviews.with_columns(pl.col("views", "slices").fill_null([]))
     return reviews.select(SCHEMA.names()).sort("key")
 
 

@@ -1,4 +1,4 @@
-"""Reading an export into one row for each source row, with nothing but text and rating."""
+"""Reading an export into one row for each source row, with only the columns that are needed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from itertools import chain
 import polars as pl
 
 from fmixbert.data.columns import find_rating, find_text, named_column
+from fmixbert.data.dates import read_dates
 from fmixbert.data.ratings import Scale, class_of, read_ratings
 from fmixbert.data.sources import SourceFile, source_files
 from fmixbert.data.tables import MAX_TEXT_CHARACTERS, OVERFLOWS, ROW, cells, read_batches
@@ -17,6 +18,7 @@ from fmixbert.text import review_text, text_key
 NO_TEXT = "no text"
 PLACEHOLDER = "site placeholder"
 SHIFTED = "more cells than the header"
+_MAX_SLICES = 200
 
 
 @dataclass
@@ -27,12 +29,16 @@ class Layout:
     rating: str | None = None
     scale: Scale = "stars"
     views: list[str] = field(default_factory=list)
+    slices: list[str] = field(default_factory=list)
+    date: str | None = None
     problems: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Export:
-    """`rows` has file, row, text, key, views, rating (as written), stars, label and dropped."""
+    """`rows` has file, row, text, key, views, slices, date, rating (as written), stars, label
+    and dropped.
+    """
 
     rows: pl.DataFrame
     layouts: list[Layout]
@@ -55,8 +61,17 @@ def read_export(location: str, settings: DataSettings) -> Export:
         for file in source_files(place, settings.max_gigabytes)
     ]
     rows = pl.concat(rows for rows, _ in parts)
-    label = class_of(pl.col("stars"), settings.classes)
-    return Export(rows.with_columns(label=label), [layout for _, layout in parts])
+    if (slices := rows["slices"].explode().drop_nulls().n_unique()) > _MAX_SLICES:
+        raise InputError(
+            f"The columns in --slice have {slices:,} values, and the limit is {_MAX_SLICES}. "
+            "Name columns of categories, not of names or ids."
+        )
+    days = read_dates(rows["date"], settings.date or "")
+    rows = rows.with_columns(
+        label=class_of(pl.col("stars"), settings.classes),
+        date=pl.col("date").replace_strict(days, default=None, return_dtype=pl.Date),
+    )
+    return Export(rows, [layout for _, layout in parts])
 
 
 def review_texts(
@@ -107,6 +122,8 @@ def _find_layout(sample: pl.DataFrame, name: str, settings: DataSettings, is_rat
         layout.text = find_text(sample, settings)
         if is_rated:
             layout.rating, layout.scale = find_rating(sample, settings)
+            layout.slices = [named_column(sample.columns, name) for name in settings.slices]
+            layout.date = settings.date and named_column(sample.columns, settings.date)
         layout.views = [named_column(sample.columns, view) for view in settings.views]
     except InputError as error:
         if sample.height:  # A file without rows has a plainer problem, or none inside a folder.
@@ -125,7 +142,24 @@ def _extract(batch: pl.DataFrame, layout: Layout, settings: DataSettings) -> pl.
             "key": pl.Series([text_key(text) for text in texts], dtype=pl.UInt64),
         }
     )
+    # A shifted row's cells belong to other columns, perhaps to names or ids.
+    values = {
+        name: pl.when(~batch[OVERFLOWS])
+        .then(_as_text(batch, name).str.strip_chars())
+        .otherwise(pl.lit(""))
+        for name in filter(None, [*layout.slices, layout.date])
+    }
+    slices = [
+        pl.when(values[name] != "").then(
+            f"{given}: " + values[name].str.to_lowercase().str.slice(0, 60)
+        )
+        for name, given in zip(layout.slices, settings.slices, strict=False)
+    ]
     return rows.with_columns(
+        slices=pl.concat_list(slices).list.drop_nulls()
+        if slices
+        else pl.lit([], pl.List(pl.String)),
+        date=values[layout.date] if layout.date else pl.lit(""),
         views=pl.concat_list(views) if views else pl.lit([], pl.List(pl.String)),
         rating=_as_text(batch, layout.rating).str.strip_chars() if layout.rating else pl.lit(""),
         dropped=pl.when(batch[OVERFLOWS])

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from datetime import date
 
 import polars as pl
 
@@ -43,6 +44,9 @@ def inspect_export(location: str, settings: DataSettings) -> Inspection:
         dropped=dict(export.dropped["reason"].value_counts().sort("reason").iter_rows()),
         distinct_texts=reviews.height,
         language=settings.language or detect_language(reviews),
+        test_negatives=reviews.filter(fold="test", label="negative").height,
+        # A mistyped year must not hide all later reviews from the next run's gate.
+        latest_date=usable.filter(pl.col("date") <= date.today())["date"].cast(pl.String).max(),
         checks=unclear[:3] or check_export(export, reviews, settings),
     )
     return Inspection(summary, reviews, export.dropped)

@@ -17,8 +17,12 @@ _MISTAKES_OF_A_CLASS = 6
 _CURVE_POINTS = 300
 
 
-def assess(scorer: Scorer, corpus: Corpus, plain_offsets: list[float]) -> Assessment:
-    log_probabilities, labels = _score_test_rows(scorer, corpus, "scoring test rows")
+def assess(
+    scorer: Scorer, corpus: Corpus, plain_offsets: list[float], scored: Floats | None = None
+) -> Assessment:
+    """`scored` is the result of `score_test_rows`, for a caller who needs that too."""
+    log_probabilities = score_test_rows(scorer, corpus) if scored is None else scored
+    labels = np.array(corpus.labelled("test")[1])
     natural, equal = corpus.lineage.export.class_shares, metrics.equal_shares(len(corpus.classes))
     precision, recall, _ = precision_recall_curve(
         labels == 0, log_probabilities[:, 0], sample_weight=metrics.row_weights(labels, natural)
@@ -36,16 +40,10 @@ def assess(scorer: Scorer, corpus: Corpus, plain_offsets: list[float]) -> Assess
     )
 
 
-def natural_mcc(champion: Scorer, corpus: Corpus) -> float:
-    scored = _score_test_rows(champion, corpus, "scoring the champion")
-    shares = corpus.lineage.export.class_shares
-    return _mix_result(*scored, shares, champion.manifest.offsets).scores["mcc"]
-
-
-def _score_test_rows(scorer: Scorer, corpus: Corpus, title: str) -> tuple[Floats, Integers]:
-    texts, labels = corpus.labelled("test")
-    with progress_bar(title, len(texts)) as advance:
-        return scorer.log_probabilities(texts, advance), np.array(labels)
+def score_test_rows(scorer: Scorer, corpus: Corpus) -> Floats:
+    texts, _ = corpus.labelled("test")
+    with progress_bar("scoring test rows", len(texts)) as advance:
+        return scorer.log_probabilities(texts, advance)
 
 
 def _mix_result(

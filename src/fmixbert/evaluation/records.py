@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from fmixbert.lineage import Check, Counts
 from fmixbert.methods import MethodName
-from fmixbert.settings import FMixSettings, Settings
+from fmixbert.settings import FMixSettings, GateSettings, Settings
 
 CHECKPOINT = "checkpoint"  # the scorer's folder, beside its TrainingRecord
 
@@ -93,11 +93,53 @@ class Mistake(BaseModel):
     probability: float
 
 
+class Standing(BaseModel):
+    """A version's test MCC, and the export that it came from."""
+
+    mcc: float
+    shares: list[float]
+    rows: int
+
+
+class Candidate(Record):
+    standing: Standing
+    negatives: int  # among the test texts
+    negative_recall: float
+    collapsed: bool
+    tags: dict[str, str]
+    gate: GateSettings
+
+
+class Difference(BaseModel):
+    """Two MCCs on the same rows, and the paired interval of the candidate's gain."""
+
+    candidate: float
+    champion: float
+    low: float
+    high: float
+
+    @property
+    def gain(self) -> float:
+        return self.candidate - self.champion
+
+    def __str__(self) -> str:
+        return f"{self.gain:+.3f} ({self.low:+.3f} to {self.high:+.3f})"
+
+
+class Slice(BaseModel):
+    name: str
+    texts: int
+    negatives: int
+    difference: Difference | None = None  # None if it is too thin to judge
+
+
 class Champion(BaseModel):
-    """`mcc` is on the candidate's test rows; None if the two cannot be compared, for `obstacle`."""
+    """The champion on the candidate's test rows. Without a `difference`, `obstacle` says why."""
 
     version: int
-    mcc: float | None = None
+    recorded: Standing | None = None
+    difference: Difference | None = None
+    slices: list[Slice] = []
     obstacle: str = ""
     is_example: bool = False  # trained on synthetic reviews, and so no rival to a real model
 
@@ -140,6 +182,7 @@ class Outcome(Record):
     model_version: int
     promoted: bool
     gate: list[Check]
+    slices: list[Slice] = []
     metrics: Metrics
     intervals: dict[str, dict[str, tuple[float, float]]]
     fmix: FMixSettings

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import jinja2
 
 from fmixbert.config import as_yaml
+from fmixbert.evaluation.gate import has_clear_loss
 from fmixbert.evaluation.metrics import CONFIDENCE
 from fmixbert.evaluation.records import Assessment, Outcome, TrainingRecord
 from fmixbert.lineage import Lineage, spelled
@@ -12,7 +13,7 @@ from fmixbert.methods import METHODS
 from fmixbert.report.figures import draw_figures
 from fmixbert.settings import Settings
 
-_METRIC_TITLES = {
+METRIC_TITLES = {
     "macro_f1": "Macro F1",
     "negative_f1": "Negative F1",
     "mcc": "MCC",
@@ -39,7 +40,8 @@ def render_report(
         assessment=assessment,
         outcome=outcome,
         figures=draw_figures(training, assessment),
-        metric_titles=_METRIC_TITLES,
+        metric_titles=METRIC_TITLES,
+        has_clear_loss=has_clear_loss,
         confidence=f"{CONFIDENCE:.0%}",
     )
 

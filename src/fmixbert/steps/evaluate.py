@@ -3,14 +3,24 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from fmixbert.data.corpus import Corpus
-from fmixbert.evaluation.assessment import assess, natural_mcc
-from fmixbert.evaluation.gate import why_not_comparable
-from fmixbert.evaluation.records import CHECKPOINT, Baseline, BaselineList, Champion, TrainingRecord
+import polars as pl
+
+from fmixbert.data.corpus import HAS_LABEL, Corpus
+from fmixbert.evaluation.assessment import assess, score_test_rows
+from fmixbert.evaluation.evidence import Evidence
+from fmixbert.evaluation.records import (
+    CHECKPOINT,
+    Baseline,
+    BaselineList,
+    Candidate,
+    Standing,
+    TrainingRecord,
+)
 from fmixbert.model.scorer import Scorer
 from fmixbert.settings import Settings
 from fmixbert.steps.reporting import step
 from fmixbert.tracking.identity import provenance
+from fmixbert.tracking.promotion import meet_champion
 from fmixbert.tracking.registry import Registry
 from fmixbert.tracking.runs import resumed_run
 
@@ -25,20 +35,37 @@ def evaluate(
     *,
     show_metric: Callable[[str, float], None],
 ) -> str:
-    corpus = Corpus.load(split)
-    record = TrainingRecord.load(model)
+    corpus, record = Corpus.load(split), TrainingRecord.load(model)
     with resumed_run(record.run_id) as run:
-        result = assess(Scorer.load(model / CHECKPOINT), corpus, record.plain_offsets)
-        result.champion = _champion(corpus, settings)
+        scorer = Scorer.load(model / CHECKPOINT)
+        scores = score_test_rows(scorer, corpus)
+        result = assess(scorer, corpus, record.plain_offsets, scores)
+        run.log_metrics_at(0, result.named_metrics)
+        natural, export = result.natural, corpus.lineage.export
+        candidate = Candidate(
+            standing=Standing(mcc=natural.scores["mcc"], shares=natural.shares, rows=export.usable),
+            negatives=sum(natural.confusion[0]),
+            negative_recall=natural.scores["negative_recall"],
+            collapsed=record.collapsed,
+            tags=provenance(corpus.lineage, settings),
+            gate=settings.gate,
+        )
+        rows = corpus.reviews.filter(HAS_LABEL, fold="test").select(
+            *("text", "slices", "date"),
+            label=pl.Series(corpus.labelled("test")[1]),
+            answer=pl.Series((scores + natural.offsets).argmax(1)),
+        )
+        evidence = Evidence(candidate, rows)
+        result.champion = meet_champion(Registry(settings.name), evidence, settings.gate)
         methods = BaselineList.load(baselines).methods
         result.baselines = [_baseline(baselines / method, corpus) for method in methods]
-        run.log_metrics_at(0, result.named_metrics)
     for name, value in result.named_metrics.items():
         show_metric(name, value)
     result.save(assessment)
+    evidence.save(assessment)
     return (
         f"balanced macro F1 {result.balanced.scores['macro_f1']:.3f}; "
-        f"natural MCC {result.natural.scores['mcc']:.3f}"
+        f"natural MCC {natural.scores['mcc']:.3f}"
     )
 
 
@@ -53,18 +80,3 @@ def _baseline(model: Path, corpus: Corpus) -> Baseline:
         metrics=result.metrics,
         plain_metrics=result.plain_metrics,
     )
-
-
-def _champion(corpus: Corpus, settings: Settings) -> Champion | None:
-    """Folds follow from the text alone, so no earlier version has trained on today's test rows."""
-    registry = Registry(settings.name)
-    version = registry.champion()
-    if version is None:
-        return None
-    tags = registry.tags(version)
-    if tags.get("synthetic") == "true" and not settings.data.synthetic:
-        return Champion(version=version, is_example=True)
-    if obstacle := why_not_comparable(tags, provenance(corpus.lineage, settings)):
-        return Champion(version=version, obstacle=obstacle)
-    with registry.checkpoint(version) as folder:
-        return Champion(version=version, mcc=natural_mcc(Scorer.load(folder), corpus))

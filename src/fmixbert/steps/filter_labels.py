@@ -8,10 +8,22 @@ from fmixbert.labels.filtering import filter_labels
 from fmixbert.lineage import SUSPECT_LABELS, spelled
 from fmixbert.settings import Settings
 from fmixbert.steps.reporting import step
+from fmixbert.steps.reuse import reused_or_done
 
 
 @step
 def filter_(settings: Settings, reviews: Path, filtered: Path, suspect_labels: Path) -> str:
+    dictionary = [Path(name).expanduser() for name in [settings.filter.dictionary] if name]
+    return reused_or_done(
+        lambda _: _filter(settings, reviews, filtered, suspect_labels),
+        settings,
+        [reviews, *dictionary],
+        [filtered, suspect_labels],
+        "filter",
+    )
+
+
+def _filter(settings: Settings, reviews: Path, filtered: Path, suspect_labels: Path) -> str:
     corpus = Corpus.load(reviews)
     language = corpus.lineage.export.language
     result = filter_labels(corpus.reviews, corpus.classes, language, settings.filter)

@@ -7,6 +7,7 @@ from fmixbert.data.draw import label_budget
 from fmixbert.data.inspection import inspect_export
 from fmixbert.data.writers import write_table
 from fmixbert.errors import InputError
+from fmixbert.home import check_tracking_server
 from fmixbert.lineage import DROPPED_ROWS, Lineage, spelled
 from fmixbert.methods import METHODS
 from fmixbert.pretrained import choose_encoder, choose_routes
@@ -20,6 +21,7 @@ from fmixbert.tuning.space import search_space
 def ingest(
     settings: Settings, data: str, reviews: Path, dropped_rows: Path, for_study: bool
 ) -> str:
+    check_tracking_server()
     methods = settings.study.methods if for_study else settings.trained_methods
     if settings.tune.trials and not for_study:
         search_space(settings)  # It refuses what the method does not have.

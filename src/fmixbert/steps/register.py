@@ -3,11 +3,14 @@
 from pathlib import Path
 
 from fmixbert.data.corpus import Corpus
-from fmixbert.evaluation.gate import gate_checks
-from fmixbert.evaluation.records import CHECKPOINT, Assessment, Outcome, TrainingRecord
+from fmixbert.evaluation.evidence import FOLDER, Evidence
+from fmixbert.evaluation.records import CHECKPOINT, Assessment, Champion, Outcome, TrainingRecord
+from fmixbert.lineage import Check
+from fmixbert.report.card import model_card
 from fmixbert.report.page import render_report
 from fmixbert.settings import Settings
 from fmixbert.steps.reporting import step
+from fmixbert.tracking.promotion import through_the_gate
 from fmixbert.tracking.registry import Registry
 from fmixbert.tracking.runs import resumed_run
 
@@ -23,35 +26,49 @@ def register(
     report: Path,
     outcome: Path,
 ) -> str:
-    lineage = Corpus.load(split).lineage
+    lineage, evidence = Corpus.load(split).lineage, Evidence.load(assessment)
     training, measured = TrainingRecord.load(model), Assessment.load(assessment)
-    registry = Registry(settings.name)
+    registry, tags = Registry(settings.name), evidence.candidate.tags
     with resumed_run(training.run_id) as run:
-        version = registry.add_version(model / CHECKPOINT, run.id, lineage, settings)
-        checks = gate_checks(measured, training, settings.gate, registry.champion(), version)
-        result = Outcome(
-            run_id=run.id,
-            model_name=settings.name,
-            model_version=version,
-            promoted=all(check.passed for check in checks),
-            gate=checks,
-            metrics=measured.metrics,
-            intervals={
-                "balanced": measured.balanced.intervals,
-                "natural": measured.natural.intervals,
-            },
-            fmix=training.fmix,
-            method=training.method,
-            plain_metrics=measured.plain_metrics,
-            baselines=measured.baselines,
-            search=training.search,
+        run.client.log_artifacts(run.id, str(assessment / FOLDER), FOLDER)
+        classes = list(lineage.export.labelled)
+        version = registry.add_version(model / CHECKPOINT, run.id, classes, tags)
+
+        def publish(checks: list[Check], champion: Champion | None) -> None:
+            """Before any alias moves, so that a failure here leaves the champion as it was."""
+            measured.champion = champion
+            result = _outcome(settings.name, version, checks, training, measured)
+            page = render_report(settings, lineage, training, measured, result)
+            report.parent.mkdir(parents=True, exist_ok=True)
+            report.write_text(page, encoding="utf-8")
+            run.log_files(page, row_lists)
+            registry.set_card(version, model_card(result, lineage, tags))
+            result.save(outcome)
+
+        through_the_gate(
+            *(registry, version, evidence, measured.champion, settings.gate),
+            reason=f"passed the gate in run {run.id}",
+            publish=publish,
         )
-        report.parent.mkdir(parents=True, exist_ok=True)
-        page = render_report(settings, lineage, training, measured, result)
-        report.write_text(page, encoding="utf-8")
-        run.log_files(page, row_lists)
-        # Last, so that a failure above leaves the champion as it was.
-        registry.record_verdict(version, checks)
-    result.save(outcome)
-    alias = "champion" if result.promoted else "challenger; the gate refused it"
-    return f"{settings.name} version {version} is the {alias}"
+    verdict = "is the champion" if Outcome.load(outcome).promoted else "was refused by the gate"
+    return f"{settings.name} version {version} {verdict}"
+
+
+def _outcome(
+    name: str, version: int, checks: list[Check], training: TrainingRecord, measured: Assessment
+) -> Outcome:
+    return Outcome(
+        run_id=training.run_id,
+        model_name=name,
+        model_version=version,
+        promoted=all(check.passed for check in checks),
+        gate=checks,
+        slices=measured.champion.slices if measured.champion else [],
+        metrics=measured.metrics,
+        intervals={"balanced": measured.balanced.intervals, "natural": measured.natural.intervals},
+        fmix=training.fmix,
+        method=training.method,
+        plain_metrics=measured.plain_metrics,
+        baselines=measured.baselines,
+        search=training.search,
+    )

@@ -1,10 +1,12 @@
 """What every step shares: its settings arrive as JSON, and its start and end are announced."""
 
+import sys
+import traceback
 from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec
 
-from fmixbert.errors import InputError, described
+from fmixbert.errors import InputError, described, redacted
 from fmixbert.progress import emit, stopping_with_the_watcher
 from fmixbert.settings import Settings
 
@@ -26,7 +28,8 @@ def step(
         except Exception as error:
             is_input = isinstance(error, InputError)
             emit("failure", step=name, message=described(error), is_input=is_input)
-            raise
+            # Python's own traceback could put a password into the log.
+            sys.exit(redacted(traceback.format_exc()))
         emit("step_end", step=name, summary=summary)
 
     return announced

@@ -3,18 +3,12 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from functools import cache
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-import fmixbert
-from fmixbert.data.corpus import Corpus
+from fmixbert.data.corpus import FOLD_SCHEME, Corpus
 from fmixbert.lineage import Lineage
 from fmixbert.settings import Settings
-
-# These only wire the steps and show their results.
-_WITHOUT_EFFECT = ("cli", "components", "pipelines", "report")
+from fmixbert.versions import code_version, library_versions
 
 
 def provenance(lineage: Lineage, settings: Settings) -> dict[str, str]:
@@ -30,7 +24,9 @@ def provenance(lineage: Lineage, settings: Settings) -> dict[str, str]:
         "base_model": lineage.encoder.name,
         "base_model_revision": lineage.encoder.revision,
         "seed": str(settings.seed),
-        "code_version": _code_version(),
+        "code_version": code_version(),
+        "fold_scheme": FOLD_SCHEME,
+        **({"latest_date": export.latest_date} if export.latest_date else {}),
     }
 
 
@@ -46,16 +42,8 @@ def work_key(corpus: Corpus, settings: Settings, ignored: Mapping[str, Any], *mo
         provenance(corpus.lineage, settings),
         corpus.lineage.model_dump(include={"routes"}),
         settings.model_dump(exclude=dict(ignored)),
+        library_versions(),
         more,
     ]
     digest.update(json.dumps(facts, default=str).encode())
     return digest.hexdigest()[:32]
-
-
-@cache
-def _code_version() -> str:
-    """The release and a digest of its source, which a wheel has too, unlike a git commit."""
-    files = sorted(Path(fmixbert.__file__).parent.rglob("*.py"))
-    library = (file for file in files if file.parent.name not in _WITHOUT_EFFECT)
-    digest = hashlib.sha256(b"".join(file.read_bytes() for file in library)).hexdigest()
-    return f"{version('fmixbert')}+{digest[:12]}"

@@ -1,24 +1,31 @@
 """The registered model's entry point. MLflow stores this file as source and runs it on load."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
 
-class SentimentModel(PythonModel):
+class RegisteredModel(PythonModel):
+    _skip_type_hint_validation = True  # It takes several kinds of input, and checks them itself.
+
     def load_context(self, context: PythonModelContext) -> None:
         # The copy of fmixbert's scoring code that is stored beside the weights.
-        from fmixbert_scoring.model.scorer import Scorer
+        frames = import_module(f"{context.model_config['package']}.model.frames")
+        self.model = frames.SentimentModel(
+            frames.Scorer.load(Path(context.artifacts["checkpoint"]))
+        )
 
-        self.scorer = Scorer.load(Path(context.artifacts["checkpoint"]))
+    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+        answers = self.model.predict(model_input)
+        # MLflow's server would write NaN, which is not JSON. These types become null.
+        return (
+            answers.convert_dtypes(convert_integer=False)
+            if answers.isna().any(axis=None)
+            else answers
+        )
 
-    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        # MLflow turns {"text": [a, b]} into one row that holds the list.
-        texts = model_input["text"].explode().fillna("").tolist()
-        return pd.DataFrame(self.scorer.predict(texts))
 
-
-set_model(SentimentModel())
+set_model(RegisteredModel())

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
 from mlflow.entities import Run as StoredRun
+from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from optuna import TrialPruned
 
@@ -20,7 +21,7 @@ from fmixbert.evaluation.records import TrainingRecord
 from fmixbert.lineage import Lineage
 from fmixbert.settings import Settings
 from fmixbert.tracking.identity import provenance
-from fmixbert.tracking.store import connect, experiment_id
+from fmixbert.tracking.store import MISSING, connect, experiment_id, ignoring, pages
 
 _PARENT = "mlflow.parentRunId"
 
@@ -61,7 +62,7 @@ class Run:
     def children(self) -> dict[str, StoredRun]:
         """By name."""
         experiment = self.client.get_run(self.id).info.experiment_id
-        found = _search(self.client, experiment, f"tags.{_PARENT} = '{self.id}'")
+        found = pages(self.client.search_runs, [experiment], f"tags.{_PARENT} = '{self.id}'")
         return {run.info.run_name: run for run in found}
 
     def discard(self) -> None:
@@ -92,7 +93,9 @@ def resumable_run(settings: Settings, lineage: Lineage, kind: str, key: str) -> 
     It is running until a later step ends it.
     """
     client = connect()
-    for run in _search(client, experiment_id(client, settings.name), f"tags.{kind} = '{key}'"):
+    for run in pages(
+        client.search_runs, [experiment_id(client, settings.name)], f"tags.{kind} = '{key}'"
+    ):
         client.update_run(run.info.run_id, "RUNNING")
         return Run(client, run.info.run_id)
     created = _create(client, settings, lineage, f"{kind}-{key[:8]}", {})
@@ -100,23 +103,39 @@ def resumable_run(settings: Settings, lineage: Lineage, kind: str, key: str) -> 
     return created
 
 
+def close_killed_runs(experiment: str, tag: str, key: str) -> None:
+    """End the runs with this tag, and their children, that a killed process left running."""
+    client = connect()
+    for killed in pages(
+        client.search_runs, [experiment_id(client, experiment)], f"tags.{tag} = '{key}'"
+    ):
+        for run in (*Run(client, killed.info.run_id).children().values(), killed):
+            if run.info.status == "RUNNING":
+                client.set_terminated(run.info.run_id, "KILLED")
+
+
+def is_active(run_id: str) -> bool:
+    with ignoring(MISSING):
+        return bool(connect().get_run(run_id).info.lifecycle_stage == "active")
+    return False
+
+
 @contextmanager
 def resumed_run(run_id: str) -> Iterator[Run]:
     """Each step reopens its run and ends it again, so that none is left running."""
     client = connect()
     client.update_run(run_id, "RUNNING")
-    status = "FAILED"
     try:
         yield Run(client, run_id)
-        status = "FINISHED"
     except (TrialPruned, KeyboardInterrupt):
-        status = "KILLED"
+        client.set_terminated(run_id, "KILLED")
         raise
     except Exception as error:
-        client.set_tag(run_id, "error", described(error)[:2000])
+        with suppress(MlflowException):  # The first error says more than one that follows from it.
+            client.set_tag(run_id, "error", described(error)[:2000])
+            client.set_terminated(run_id, "FAILED")
         raise
-    finally:
-        client.set_terminated(run_id, status)
+    client.set_terminated(run_id, "FINISHED")
 
 
 def _create(
@@ -135,15 +154,6 @@ def _create(
     client.log_dict(run.id, lineage.model_dump(), "lineage.json")
     client.log_inputs(run.id, [_dataset(lineage)])
     return run
-
-
-def _search(client: MlflowClient, experiment: str, condition: str) -> Iterator[StoredRun]:
-    token = None
-    while True:
-        page = client.search_runs([experiment], condition, page_token=token)
-        yield from page
-        if not (token := page.token):
-            return
 
 
 def _dataset(lineage: Lineage) -> DatasetInput:

@@ -1,6 +1,6 @@
 """Tokenised training data, and drawing batches from it."""
 
-from collections.abc import Iterator
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,10 +58,14 @@ def guess_shares(guesses: Tensor, classes: list[str]) -> dict[str, float]:
     }
 
 
-def endless_batches(rows: int, size: int, random: np.random.Generator) -> Iterator[list[int]]:
+class Batches:
     """Row numbers, epoch after shuffled epoch. No batch is short, and none repeats a row."""
-    size = min(size, rows)
-    while True:
-        order = random.permutation(rows)
-        for start in range(0, rows - size + 1, size):
-            yield order[start : start + size].tolist()
+
+    def __init__(self, rows: int, size: int, random: np.random.Generator) -> None:
+        self.rows, self.size, self.random = rows, min(size, rows), random
+        self.rest: deque[int] = deque()  # of this epoch
+
+    def __next__(self) -> list[int]:
+        if len(self.rest) < self.size:
+            self.rest = deque(self.random.permutation(self.rows).tolist())
+        return [self.rest.popleft() for _ in range(self.size)]

@@ -8,7 +8,7 @@ from torch.nn import functional
 from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.model.packing import TokenIds, pack
 from fmixbert.settings import Settings
-from fmixbert.training.batches import Labelled, Pool, endless_batches, guess_shares
+from fmixbert.training.batches import Batches, Labelled, Pool, guess_shares
 from fmixbert.training.losses import Loss, average_views, sharpen
 from fmixbert.training.mixing import draw_lambdas, draw_partners, mix_hidden, mix_rows
 
@@ -31,8 +31,9 @@ class MixBert:
         self.classifier, self.labelled, self.pool = classifier, labelled, pool
         self.settings, self.random, self.row_loss = settings.fmix, random, row_loss
         self.guesses = average_views(opinions, settings.fmix.original_view_weight)
-        self.labelled_batches = endless_batches(len(labelled), settings.train.batch_size, random)
-        self.pool_batches = endless_batches(len(pool), settings.train.unlabelled_batch_size, random)
+        self.labelled_batches = Batches(len(labelled), settings.train.batch_size, random)
+        self.pool_batches = Batches(len(pool), settings.train.unlabelled_batch_size, random)
+        self.batches = [self.labelled_batches, self.pool_batches]
 
     def loss(self, progress: float) -> tuple[Tensor, dict[str, float]]:
         classifier, settings = self.classifier, self.settings
@@ -66,7 +67,7 @@ class MixBert:
     def _draw_batch(self, temperature: float) -> tuple[list[TokenIds], Tensor, Tensor]:
         """Labelled texts and one random view of each pool text, shortest first."""
         labelled = self.labelled.take(next(self.labelled_batches))
-        pool_rows = next(self.pool_batches) if self.pool else []
+        pool_rows = next(self.pool_batches)
         views = [one[self.random.integers(len(one))] for one in self.pool.views[pool_rows].tolist()]
         sequences = labelled.sequences + [self.pool.sequences[view] for view in views]
         one_hot = functional.one_hot(labelled.labels, len(self.classifier.classes)).float()

@@ -1,8 +1,10 @@
 """The one training loop. A method decides what a batch is and what its loss is."""
 
 import math
-from collections import defaultdict
+from collections import deque
 from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, Protocol
 
@@ -13,9 +15,10 @@ from torch import Tensor
 from fmixbert.errors import InputError
 from fmixbert.evaluation.metrics import confusion_matrix, equal_shares, mean_auc, scores
 from fmixbert.model.classifier import Classifier
-from fmixbert.progress import progress_bar
+from fmixbert.progress import note, progress_bar
 from fmixbert.settings import TrainSettings
-from fmixbert.training.batches import Labelled
+from fmixbert.training.batches import Batches, Labelled
+from fmixbert.training.checkpoints import Checkpoint
 
 # Told the step and its measurements. It may raise, to stop the training.
 Observer = Callable[[int, dict[str, float]], None]
@@ -27,11 +30,27 @@ class Method(Protocol):
     @property
     def classifier(self) -> Classifier: ...
 
+    @property
+    def batches(self) -> list[Batches]:
+        """They share the generator that makes all of the method's random choices."""
+
     def loss(self, progress: float) -> tuple[Tensor, dict[str, float]]:
         """The next batch's loss, and any other figures worth a curve.
 
         `progress` runs from 0 at the first step to 1 at the last.
         """
+
+
+@dataclass
+class _Progress:
+    """What a checkpoint holds besides the weights, the optimizer and the generators."""
+
+    step: int = 0
+    recent: dict[str, list[float]] = field(default_factory=dict)
+    observed: dict[int, dict[str, float]] = field(default_factory=dict)
+    best_auc: float = -math.inf
+    best_step: int = 0
+    best_weights: list[Tensor] = field(default_factory=list)
 
 
 def fit(
@@ -42,23 +61,31 @@ def fit(
     title: str,
     observe: Observer,
     validation: Labelled | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> int:
     """Train in place. Keep the step with the best validation AUC, or the last; return it."""
     classifier = method.classifier
     optimizer = _optimizer(classifier, settings)
-    warmup = max(1, round(settings.warmup * steps))
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / warmup, (steps - step) / max(1, steps - warmup))
-    )
+    rates = [group["lr"] for group in optimizer.param_groups]
     trained = [weight for group in optimizer.param_groups for weight in group["params"]]
+    warmup = max(1, round(settings.warmup * steps))
     check_steps = _evenly(settings.checks, steps) if validation else set()
     report_steps = _evenly(_CURVE_POINTS, steps) | check_steps
-    recent: defaultdict[str, list[float]] = defaultdict(list)
-    best_auc, best_step, best_weights = -math.inf, steps, trained
+
+    done = _Progress()
+    if checkpoint and (saved := checkpoint.load()):
+        done = _restore(saved, method, optimizer, trained)
+        note(f"{title}: carrying on from step {done.step} of {steps}")
+        for step, measured in done.observed.items():
+            observe(step, measured)
 
     classifier.train()
-    with progress_bar(title, steps) as advance:
-        for step in range(1, steps + 1):
+    signals = checkpoint.deferring_signals() if checkpoint else nullcontext()
+    with progress_bar(title, steps - done.step) as advance, signals:
+        for step in range(done.step + 1, steps + 1):
+            pace = min(step / warmup, (steps - step + 1) / max(1, steps - warmup))
+            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = rate * pace
             loss, details = method.loss((step - 1) / max(1, steps - 1))
             if not loss.isfinite():
                 raise InputError(f"Training diverged at step {step}. Lower train.learning_rate.")
@@ -66,25 +93,61 @@ def fit(
             torch.nn.utils.clip_grad_norm_(trained, 1.0, foreach=True)
             optimizer.step()
             optimizer.zero_grad()
-            schedule.step()
 
+            done.step = step
             for name, value in {"loss": loss.item(), **details}.items():
-                recent[name].append(value)
+                done.recent.setdefault(name, []).append(value)
             if step in report_steps:
-                measured = {name: fmean(values) for name, values in recent.items()}
-                recent.clear()
+                measured = {name: fmean(values) for name, values in done.recent.items()}
+                done.recent, done.observed[step] = {}, measured
                 if validation and step in check_steps:
                     measured |= _validate(classifier, validation)
-                    if measured["validation_auc"] >= best_auc:
-                        best_auc, best_step = measured["validation_auc"], step
-                        best_weights = [weight.detach().to("cpu", copy=True) for weight in trained]
+                    if measured["validation_auc"] >= done.best_auc:
+                        done.best_auc, done.best_step = measured["validation_auc"], step
+                        done.best_weights = [one.detach().to("cpu", copy=True) for one in trained]
                 observe(step, measured)
+            if checkpoint and (step == steps or checkpoint.is_due()):
+                checkpoint.save(_state(done, method, optimizer if step < steps else None, trained))
+                if checkpoint.is_told_to_stop:
+                    break
             advance(1)
     classifier.eval()
-    with torch.no_grad():
-        for weight, best in zip(trained, best_weights, strict=True):
-            weight.copy_(best)
-    return best_step
+    _assign(trained, done.best_weights or trained)
+    return done.best_step or steps
+
+
+def _state(
+    done: _Progress, method: Method, optimizer: torch.optim.Optimizer | None, trained: list[Tensor]
+) -> dict[str, Any]:
+    return {
+        "progress": vars(done),
+        "weights": [weight.detach() for weight in trained],
+        "optimizer": optimizer and optimizer.state_dict(),
+        "batches": [torch.tensor(one.rest) for one in method.batches],
+        "numpy": method.batches[0].random.bit_generator.state,
+        "torch": torch.get_rng_state(),
+        "cuda": torch.cuda.get_rng_state_all(),
+    }
+
+
+def _restore(
+    saved: dict[str, Any], method: Method, optimizer: torch.optim.Optimizer, trained: list[Tensor]
+) -> _Progress:
+    _assign(trained, saved["weights"])
+    if saved["optimizer"]:
+        optimizer.load_state_dict(saved["optimizer"])
+    for batches, rest in zip(method.batches, saved["batches"], strict=True):
+        batches.rest = deque(rest.tolist())
+    method.batches[0].random.bit_generator.state = saved["numpy"]
+    torch.set_rng_state(saved["torch"])
+    torch.cuda.set_rng_state_all(saved["cuda"][: torch.cuda.device_count()])
+    return _Progress(**saved["progress"])
+
+
+@torch.no_grad()
+def _assign(weights: list[Tensor], values: list[Tensor]) -> None:
+    for weight, value in zip(weights, values, strict=True):
+        weight.copy_(value)
 
 
 def _evenly(points: int, steps: int) -> set[int]:

@@ -8,7 +8,7 @@ from torch.nn import functional
 from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.model.packing import TokenIds, pack
 from fmixbert.settings import Settings
-from fmixbert.training.batches import Pool, endless_batches, guess_shares
+from fmixbert.training.batches import Batches, Pool, guess_shares
 from fmixbert.training.losses import brier_score, focal_loss_for, sharpen
 from fmixbert.training.mixing import draw_lambdas, mix_rows
 
@@ -30,14 +30,15 @@ class MixMatchNL:
         self.targets = functional.one_hot(labels, len(classifier.classes)).float()
         self.focal_loss = focal_loss_for(labels, self.settings)
         self.guess_loss = brier_score if self.settings.guess_loss == "brier" else self.focal_loss
-        self.labelled_batches = endless_batches(len(labels), settings.train.batch_size, random)
-        self.pool_batches = endless_batches(len(pool), settings.train.unlabelled_batch_size, random)
+        self.labelled_batches = Batches(len(labels), settings.train.batch_size, random)
+        self.pool_batches = Batches(len(pool), settings.train.unlabelled_batch_size, random)
+        self.batches = [self.labelled_batches, self.pool_batches]
 
     def loss(self, progress: float) -> tuple[Tensor, dict[str, float]]:
         classifier, settings, random = self.classifier, self.settings, self.random
         rows = next(self.labelled_batches)
         own = self.text_views[rows, random.integers(self.text_views.shape[1], size=len(rows))]
-        views = self.pool_views[next(self.pool_batches) if len(self.pool_views) else []]
+        views = self.pool_views[next(self.pool_batches)]
         places = torch.cat([self.texts[rows], own, views.flatten()])
         x, x_hat, u_hat = self._encode(places).split([len(rows), len(rows), views.numel()])  # Eq. 4
 

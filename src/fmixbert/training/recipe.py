@@ -1,5 +1,6 @@
 """Any method from start to end: teacher if it has one, training, calibration, thresholds."""
 
+import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,9 @@ from fmixbert.evaluation.records import CHECKPOINT, Curve, TrainingRecord
 from fmixbert.methods import METHODS, MethodName
 from fmixbert.model.classifier import Classifier
 from fmixbert.model.scorer import Scorer
-from fmixbert.settings import Settings, TrainSettings
+from fmixbert.settings import AFTER_TRAINING, Settings, TrainSettings
 from fmixbert.training.batches import Labelled, Pool
+from fmixbert.training.checkpoints import Checkpoint
 from fmixbert.training.f_mixbert import MixBert
 from fmixbert.training.finishing import finish
 from fmixbert.training.loop import Method, Observer, fit
@@ -48,6 +50,7 @@ class Recipe:
         """`methods` are those that will be trained, if more than one."""
         self.texts, self.encoder, self.settings, self._teacher = texts, encoder, settings, teacher
         self.labels = len(texts.labelled[1])
+        self.checkpoints: Path | None = None  # a folder, if training should survive a kill
         self.needs_teacher = any(METHODS[name].guesser == "teacher" for name in methods)
 
     def train(self, settings: Settings, observe: Observer, title: str = "") -> Trained:
@@ -78,6 +81,7 @@ class Recipe:
             title=title or parts.title,
             observe=record,
             validation=validation.first_of_each_class(train.check_rows_per_class),
+            checkpoint=self._checkpoint(settings.method, settings),
         )
         finished = finish(classifier, validation, self.texts, settings)
         guesses = teacher.opinions.mean(1).argmax(1).tolist() if teacher else []
@@ -107,6 +111,7 @@ class Recipe:
                 self._teachers_settings(),
                 title="teacher",
                 observe=lambda step, measured: curve.append({"step": step, **measured}),
+                checkpoint=self._checkpoint("teacher", self.settings),
             )
             self._teacher = self._as_teacher(method.classifier, curve)
         return self._teacher
@@ -138,6 +143,14 @@ class Recipe:
             encoder.load_state_dict(teacher.weights)
         pool = self._pool(encoder)
         return MixBert(encoder, labelled, pool, teacher.opinions, settings, random, loss)
+
+    def _checkpoint(self, name: str, settings: Settings) -> Checkpoint | None:
+        if self.checkpoints is None:
+            return None
+        facts = self.texts, str(self.encoder), settings.model_dump(exclude=AFTER_TRAINING)
+        identity = hashlib.sha256(repr(facts).encode()).hexdigest()
+        seconds = settings.train.checkpoint_seconds
+        return Checkpoint(self.checkpoints / f"{name}.pt", identity, seconds)
 
     def _drawn_labelled(self, settings: Settings) -> Examples:
         """If there are more labels than steps to see them, the prefix is what was translated."""

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from fmixbert.model.classifier import Classifier
 from fmixbert.model.packing import pack
-from fmixbert.training.batches import Labelled, endless_batches
+from fmixbert.training.batches import Batches, Labelled
 from fmixbert.training.losses import Loss, cross_entropy
 
 
@@ -20,10 +20,10 @@ class Supervised:
         row_loss: Loss = cross_entropy,
     ) -> None:
         self.classifier, self.labelled, self.row_loss = classifier, labelled, row_loss
-        self.batches = endless_batches(len(labelled), batch_size, random)
+        self.batches = [Batches(len(labelled), batch_size, random)]
 
     def loss(self, progress: float) -> tuple[Tensor, dict[str, float]]:
-        rows = sorted(next(self.batches), key=lambda row: len(self.labelled.sequences[row]))
+        rows = sorted(next(self.batches[0]), key=lambda row: len(self.labelled.sequences[row]))
         batch = self.labelled.take(rows)
         logits = self.classifier(*pack(batch.sequences)).cpu()
         targets = functional.one_hot(batch.labels, logits.shape[1]).float()

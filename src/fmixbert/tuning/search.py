@@ -7,7 +7,6 @@ trial, and a worker that is started again simply carries on with its own.
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from urllib.parse import quote
 
 import optuna
 from optuna.distributions import FloatDistribution
@@ -15,7 +14,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from fmixbert.errors import InputError
 from fmixbert.evaluation.records import TrainingRecord, Trial
-from fmixbert.home import STORAGE_VARIABLE, home_folder
+from fmixbert.home import STORAGE_VARIABLE, home_folder, sqlite_uri
 
 _RANDOM_TRIALS = 4
 _TRIALS_BEFORE_PRUNING = 2
@@ -123,8 +122,7 @@ class SharedSearch:
 
 
 def _storage_url() -> str:
-    embedded = f"sqlite:///{quote((home_folder() / 'optuna.db').as_posix())}"
-    return os.environ.get(STORAGE_VARIABLE) or embedded
+    return os.environ.get(STORAGE_VARIABLE) or sqlite_uri(home_folder() / "optuna.db")
 
 
 @contextmanager

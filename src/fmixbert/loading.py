@@ -1,0 +1,49 @@
+"""Finding the model that a version, an alias or a folder stands for."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fmixbert.errors import InputError
+from fmixbert.home import check_tracking_server, has_tracking_store, home_path
+
+if TYPE_CHECKING:
+    from fmixbert.model.scorer import Scorer
+    from fmixbert.tracking.registry import Registry
+
+
+def open_registry(name: str) -> "Registry":
+    """Without creating a home where there is none."""
+    if not has_tracking_store():
+        raise InputError(
+            f"There is no model in {home_path()}. Train one with `fmixbert run DATA`, "
+            "or point FMIXBERT_HOME or MLFLOW_TRACKING_URI at where yours is."
+        )
+    check_tracking_server()
+    from fmixbert.tracking.registry import Registry
+
+    return Registry(name)
+
+
+def load_scorer(reference: str, name: str) -> tuple["Scorer", str]:
+    """The model, and what to call it. A model folder goes before an alias of the same name."""
+    if checkpoint := checkpoint_in(reference):
+        from fmixbert.model.scorer import Scorer
+
+        return Scorer.load(checkpoint), reference
+    registry = open_registry(name)
+    version = registry.resolve(reference)
+    return registry.scorer(version), f"{name} version {version}"
+
+
+def checkpoint_in(reference: str) -> Path | None:
+    """The folder itself, or the checkpoint inside a downloaded MLflow model."""
+    folder = Path(reference).expanduser()
+    for place in (folder, folder / "artifacts" / "checkpoint"):
+        if (place / "fmixbert.json").is_file():
+            return place
+    if os.sep in reference:
+        raise InputError(
+            f"{reference} holds no fmixbert model. Give a version, alias or model folder."
+        )
+    return None

@@ -1,0 +1,56 @@
+import signal
+
+import pytest
+import torch
+from tests.builders import settings_with
+from tests.training.test_recipe import ignore, texts_at
+
+from fmixbert.errors import InputError
+from fmixbert.training.recipe import Recipe
+
+TEXTS = texts_at(3, 20)
+SHORT = "train.teacher_max_steps=6", "train.max_steps=8", "train.dropout=0.1"
+
+
+def train(encoder, folder, observe, *assignments, texts=TEXTS):
+    settings = settings_with(*SHORT, *assignments)
+    recipe = Recipe(texts, encoder, settings)
+    recipe.checkpoints = folder
+    return recipe.train(settings, observe)
+
+
+def at_step_5(act):
+    return lambda step, measured: step == 5 and "loss" in measured and act()
+
+
+def crash():
+    raise SystemExit
+
+
+@pytest.mark.parametrize("method", ["f_mixbert", "mixmatchnl", "bilstm"])
+@pytest.mark.parametrize(
+    ("act", "seconds", "saved_step"),
+    [(crash, 0, 4), (lambda: signal.raise_signal(signal.SIGTERM), 3600, 5)],
+    ids=["killed", "pre-empted"],
+)
+def test_a_resumed_run_reaches_the_weights_of_an_unbroken_one(
+    method, act, seconds, saved_step, tiny_encoder, tmp_path, capsys
+):
+    options = f"method={method}", f"train.checkpoint_seconds={seconds}"
+    unbroken = train(tiny_encoder, None, ignore, *options)
+    with pytest.raises((SystemExit, KeyboardInterrupt)):
+        train(tiny_encoder, tmp_path, at_step_5(act), *options)
+    resumed = train(tiny_encoder, tmp_path, ignore, *options)
+    assert f"carrying on from step {saved_step} of" in capsys.readouterr().out
+    assert resumed.record == unbroken.record
+    first, second = (one.scorer.classifier.state_dict() for one in (unbroken, resumed))
+    assert all(torch.equal(first[name], second[name]) for name in first)
+
+
+def test_a_checkpoint_of_other_data_or_settings_is_refused(tiny_encoder, tmp_path):
+    train(tiny_encoder, tmp_path, ignore)
+    train(tiny_encoder, tmp_path, ignore, "gate.min_mcc=0.5")
+    with pytest.raises(InputError, match="other data or settings"):
+        train(tiny_encoder, tmp_path, ignore, "fmix.focal_gamma=1")
+    with pytest.raises(InputError, match="other data or settings"):
+        train(tiny_encoder, tmp_path, ignore, texts=texts_at(3, 21))
