@@ -8,6 +8,8 @@ class InputError(Exception):
 
 
 def described(error: BaseException) -> str:
+    if request := re.match(r"API request to (\S+) failed with (?:timeout )?exception", str(error)):
+        return redacted(f"The MLflow server, or the store behind it, did not answer {request[1]}.")
     is_plain = type(error) in (InputError, ConnectionError, ChildProcessError)
     return redacted(str(error) if is_plain else f"{type(error).__name__}: {error}")
 

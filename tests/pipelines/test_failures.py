@@ -3,10 +3,16 @@
 import json
 import os
 import resource
+import select
 import signal
+import socket
+import socketserver
 import subprocess
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from urllib.parse import urlsplit
 
 import mlflow
 import pytest
@@ -17,6 +23,7 @@ from tests.pipelines.test_compile import STEPS
 import fmixbert as package
 from fmixbert.example import synthetic_reviews
 from fmixbert.tracking.registry import Registry
+from fmixbert.tracking.store import connect
 
 
 @pytest.fixture
@@ -26,10 +33,15 @@ def arguments(write, tiny_encoder):
     return ["run", location, "--json", *options]
 
 
-def kill_when(words, arguments, home):
-    """`kill -9` the command and its tasks once its events hold these words."""
+def kill(process):
+    os.killpg(process.pid, signal.SIGKILL)
+
+
+def disturbed(words, disturb, arguments, home):
+    """Run the command, and disturb it once its events hold these words. Its status and stderr."""
     earlier = set(home.glob("runs/*"))
-    with subprocess.Popen(command_for(arguments), start_new_session=True) as process:
+    options = {"start_new_session": True, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command_for(arguments), **options) as process:
         while not any(
             words in events.read_text()
             for events in home.glob("runs/*/events.jsonl")
@@ -37,21 +49,67 @@ def kill_when(words, arguments, home):
         ):
             assert process.poll() is None
             time.sleep(0.005)
-        os.killpg(process.pid, signal.SIGKILL)
+        disturb(process)
+        stderr = process.stderr.read()
+    return process.returncode, stderr
+
+
+class Cable(socketserver.ThreadingTCPServer):
+    """Stands between a client and one of the test's servers, and can be cut."""
+
+    daemon_threads, block_on_close, is_cut = True, False, False
+
+    def __init__(self, variable, monkeypatch):
+        super().__init__(("127.0.0.1", 0), None)
+        self.port = urlsplit(os.environ[variable]).port
+        monkeypatch.setenv(variable, f"http://127.0.0.1:{self.server_address[1]}")
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def finish_request(self, client, _):
+        with socket.create_connection(("127.0.0.1", self.port)) as server, suppress(OSError):
+            while True:
+                source = select.select([client, server], [], [])[0][0]
+                if self.is_cut or not (data := source.recv(1 << 16)):
+                    return
+                (server if source is client else client).sendall(data)
+
+    def cut(self, _):
+        self.is_cut = True
+
+
+@pytest.fixture
+def s3_cable(bucket, monkeypatch):
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    cable = Cable("AWS_ENDPOINT_URL", monkeypatch)
+    yield cable
+    cable.shutdown()
 
 
 def statuses():
     return sorted(mlflow.search_runs(experiment_names=["fmixbert"])["status"])
 
 
-def test_after_a_kill_in_each_step_a_rerun_completes(arguments, home, mlflow_server):
+def test_after_a_kill_in_each_step_and_after_outages_a_rerun_completes(
+    arguments, home, s3_cable, mlflow_server, monkeypatch
+):
     for step in STEPS:
         words = '"title": "F_MixBERT"' if step == "train-fmix" else f'"step": "{step}"'
-        kill_when(words, arguments, home)
+        assert disturbed(words, kill, arguments, home)[0] == -signal.SIGKILL
     finished = fmixbert(*arguments)
     assert finished.stderr.count("reused:") == 2
     assert (json_of(finished)["promoted"], list(Registry("fmixbert").versions())) == (True, [1])
     assert statuses() == ["FINISHED", "KILLED"]
+
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    mlflow_cable = Cable("MLFLOW_TRACKING_URI", monkeypatch)
+    arguments += ["--set", "seed=1"]
+    for cable, words in ((mlflow_cable, '"title": "teacher"'), (s3_cable, '"step": "register"')):
+        status, stderr = disturbed(words, cable.cut, arguments, home)
+        cable.is_cut = False
+        assert (status, "Traceback" in stderr, "did not answer" in stderr) == (1, False, True)
+        assert package.load().predict("Love it.")["sentiment"].item() == "positive"
+    assert json_of(fmixbert(*arguments))["model_version"] == 2
+    assert statuses() == ["FINISHED", "FINISHED", "KILLED", "KILLED"]
     assert fmixbert("clean", "--older-than", 0).returncode == 0
     assert not [*home.glob("runs/*")]
     assert package.load().predict("A waste of money.")["sentiment"].item() == "negative"
@@ -72,7 +130,7 @@ def test_a_disk_that_takes_no_more_and_then_two_runs_at_once(arguments, home):
         results = [json_of(one) for one in pool.map(lambda _: fmixbert(*arguments), range(2))]
     assert [(one["model_version"], one["promoted"]) for one in results] == [(1, True)] * 2
     assert len(json.loads(fmixbert("models", "list", "--json").stdout)["history"]) == 1
-    Registry("fmixbert")
+    connect()
     assert statuses() == ["FINISHED"]
 
 

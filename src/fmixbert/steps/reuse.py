@@ -70,7 +70,11 @@ def _key(settings: Settings, inputs: Sequence[Path], more: object) -> str:
 
 def _link(source: Path, target: Path) -> None:
     """Hard links take no space, and no step changes a file that it was given."""
-    target.mkdir(parents=True, exist_ok=True)
-    is_same_disk = source.stat().st_dev == target.stat().st_dev
-    copy = os.link if is_same_disk else shutil.copy
-    shutil.copytree(source, target, copy_function=copy, dirs_exist_ok=True)
+
+    def link_or_copy(file: str, twin: str) -> None:
+        try:
+            os.link(file, twin)
+        except OSError:  # Another disk, or one without links.
+            shutil.copy(file, twin)
+
+    shutil.copytree(source, target, copy_function=link_or_copy, dirs_exist_ok=True)
