@@ -7,6 +7,7 @@ from urllib.parse import quote
 from fmixbert.errors import redacted
 
 STORAGE_VARIABLE = "FMIXBERT_OPTUNA_STORAGE"
+CHECKPOINTS_VARIABLE = "FMIXBERT_CHECKPOINTS"
 RUNS = "runs"
 STEP_CACHE = "cache", "steps"
 

@@ -31,6 +31,18 @@ def download(uri: str, path: Path) -> None:
         client.download_file(*_split(uri), str(path))
 
 
+def upload(path: Path, uri: str) -> None:
+    with _client(uri) as client:
+        client.upload_file(str(path), *_split(uri))
+
+
+def delete(uri: str) -> None:
+    """The object `uri`, or all under that folder."""
+    for bucket, key in map(_split, list_objects(uri)):
+        with _client(uri) as client:
+            client.delete_object(Bucket=bucket, Key=key)
+
+
 def get(uri: str) -> bytes:
     bucket, key = _split(uri)
     with _client(uri) as client:
@@ -57,11 +69,12 @@ def _shared_client() -> Any:
 
 @contextmanager
 def _client(uri: str) -> Iterator[Any]:
+    from boto3.exceptions import S3UploadFailedError
     from botocore.exceptions import BotoCoreError, ClientError
 
     try:
         yield _shared_client()
-    except (BotoCoreError, ClientError) as error:
+    except (BotoCoreError, ClientError, S3UploadFailedError) as error:
         raise InputError(
             f"{uri} cannot be reached: {error}. Check the address, the AWS credentials and, "
             "for a store other than Amazon's, AWS_ENDPOINT_URL."
