@@ -2,13 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test install lint format lock
+.PHONY: run test test-slow images install lint format lock
 
 run: $(INSTALLED)
 	@$(BIN)/fmixbert run $(if $(DATA),"$$DATA") $(ARGS)
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# Builds the CPU image, among other things. docs/infrastructure.md lists what it needs.
+test-slow: $(INSTALLED)
+	SLOW_TESTS=1 $(BIN)/pytest tests/infra
+
+# Takes REGISTRY, TAG, DEVICES, BUILDER and PUSH=1.
+images:
+	@infra/build-images $(ARGS)
 
 install: $(INSTALLED)
 
