@@ -1,0 +1,63 @@
+# Who `submit`, `schedule` and `retrain` are to multi-user Kubeflow.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: fmixbert-submitter
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: fmixbert-submitter
+rules:
+  - apiGroups: [pipelines.kubeflow.org]
+    resources: [experiments, pipelines, runs]
+    verbs: [create, get, list]
+  # Recurring runs, which cannot be changed, only replaced.
+  - apiGroups: [pipelines.kubeflow.org]
+    resources: [jobs]
+    verbs: [create, get, list, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: fmixbert-submitter
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fmixbert-submitter}
+subjects: [{kind: ServiceAccount, name: fmixbert-submitter}]
+---
+# KFP 2.18 asks this of whoever starts a run under an account other than its default.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: fmixbert-use
+rules:
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [fmixbert]
+    verbs: [use]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: fmixbert-use
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fmixbert-use}
+subjects:
+  - {kind: ServiceAccount, name: fmixbert-submitter}
+  - {kind: ServiceAccount, name: ml-pipeline-scheduledworkflow, namespace: kubeflow}
+---
+# CI gets a token that expires, so none is stored. infra/tofu puts its role in this group.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: fmixbert-ci
+rules:
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [fmixbert-submitter]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: fmixbert-ci
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fmixbert-ci}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: Group, name: fmixbert-ci}]

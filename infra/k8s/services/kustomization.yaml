@@ -1,0 +1,10 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: fmixbert-system
+resources: [namespace.yaml, postgres.yaml, mlflow.yaml, serving.yaml, network.yaml]
+configMapGenerator:
+  - name: databases
+    files: [databases.sql]
+patches:
+  - path: restricted.yaml
+    target: {kind: Deployment|StatefulSet}
