@@ -1,0 +1,104 @@
+resource "aws_s3_bucket" "this" {
+  bucket = var.bucket
+}
+
+resource "aws_s3_bucket_public_access_block" "this" {
+  bucket                  = aws_s3_bucket.this.id
+  block_public_acls       = true
+  block_public_policy     = true
+  ignore_public_acls      = true
+  restrict_public_buckets = true
+}
+
+resource "aws_s3_bucket_policy" "tls_only" {
+  bucket = aws_s3_bucket_public_access_block.this.bucket
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [{
+      Effect    = "Deny"
+      Principal = "*"
+      Action    = "s3:*"
+      Resource  = [local.bucket, "${local.bucket}/*"]
+      Condition = { Bool = { "aws:SecureTransport" = "false" } }
+    }]
+  })
+}
+
+resource "aws_s3_bucket_versioning" "this" {
+  bucket = aws_s3_bucket.this.id
+  versioning_configuration {
+    status = "Enabled"
+  }
+}
+
+resource "aws_s3_bucket_lifecycle_configuration" "this" {
+  bucket = aws_s3_bucket_versioning.this.bucket
+
+  rule {
+    id     = "checkpoints"
+    status = "Enabled"
+    filter {
+      prefix = "fmixbert/checkpoints/"
+    }
+    expiration {
+      days = 14
+    }
+    # A run replaces its checkpoint every few minutes, and each is as large as several models.
+    noncurrent_version_expiration {
+      noncurrent_days = 1
+    }
+  }
+
+  rule {
+    id     = "deleted"
+    status = "Enabled"
+    filter {}
+    expiration {
+      expired_object_delete_marker = true
+    }
+    noncurrent_version_expiration {
+      noncurrent_days = 30
+    }
+    abort_incomplete_multipart_upload {
+      days_after_initiation = 2
+    }
+  }
+}
+
+resource "aws_ecr_repository" "this" {
+  name = "fmixbert"
+  # Neither a node's cache nor the retraining fingerprint sees a tag move.
+  image_tag_mutability = "IMMUTABLE"
+  image_scanning_configuration {
+    scan_on_push = true
+  }
+}
+
+locals {
+  bucket  = "${local.arn}:s3:::${var.bucket}"
+  exports = [for uri in var.exports : regex("^s3://(?P<bucket>[^/]+)/(?P<prefix>.*)$", uri)]
+
+  # Statements that grant one folder. Without the listing, a missing key would read as "forbidden".
+  folder_access = { for folder in ["fmixbert", "mlflow"] : folder => [
+    { Effect = "Allow", Action = ["s3:ListBucket"], Resource = local.bucket },
+    {
+      Effect   = "Allow"
+      Action   = ["s3:GetObject", "s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload"]
+      Resource = "${local.bucket}/${folder}/*"
+    },
+  ] }
+
+  data_access = flatten([local.folder_access.fmixbert, [for export in local.exports : [
+    {
+      Effect    = "Allow"
+      Action    = ["s3:ListBucket"]
+      Resource  = "${local.arn}:s3:::${export.bucket}"
+      Condition = { StringLike = { "s3:prefix" = "${export.prefix}*" } }
+    },
+    {
+      Effect   = "Allow"
+      Action   = ["s3:GetObject"]
+      Resource = "${local.arn}:s3:::${export.bucket}/${export.prefix}*"
+    },
+  ]]])
+}
