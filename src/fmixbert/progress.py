@@ -12,12 +12,14 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 
 EVENTS_VARIABLE = "FMIXBERT_EVENTS"
+TASK_VARIABLE = "FMIXBERT_TASK"  # lets a child process report as its parent
 EVENTS = "events.jsonl"
 
 
 def emit(kind: str, **fields: object) -> None:
     """Append an event to the file that the CLI watches, or print it for a pod's log."""
-    line = json.dumps({"kind": kind, "task": os.getpid(), **fields})
+    task = int(os.environ.get(TASK_VARIABLE, os.getpid()))
+    line = json.dumps({"kind": kind, "task": task, **fields})
     if path := os.environ.get(EVENTS_VARIABLE):
         with Path(path).open("a", encoding="utf-8") as events:
             events.write(line + "\n")

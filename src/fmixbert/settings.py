@@ -56,7 +56,12 @@ Several = Annotated[
     list[Item], BeforeValidator(_listed), AfterValidator(lambda items: [*dict.fromkeys(items)])
 ]
 
-AFTER_TRAINING = {"gate", "study"}  # the sections that have no effect on a run's model
+# What has no effect on a run's model, beyond rounding.
+NOT_IN_THE_MODEL: dict[str, Any] = {
+    "gate": True,
+    "study": True,
+    "train": {"processes", "checkpoint_seconds"},
+}
 MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
@@ -172,6 +177,7 @@ class TrainSettings(Section):
     checks: PositiveInt = 4
     check_rows_per_class: PositiveInt = 400
     checkpoint_seconds: NonNegativeFloat = 60
+    processes: Annotated[int, Field(ge=1, le=64)] | None = None
     precision: Literal["auto", "fp32"] = "auto"
 
     @property

@@ -6,6 +6,7 @@ from tests.builders import settings_with
 from tests.training.test_recipe import ignore, texts_at
 
 from fmixbert.errors import InputError
+from fmixbert.training.checkpoints import CheckpointFolder
 from fmixbert.training.recipe import Recipe
 
 TEXTS = texts_at(3, 20)
@@ -15,7 +16,7 @@ SHORT = "train.teacher_max_steps=6", "train.max_steps=8", "train.dropout=0.1"
 def train(encoder, folder, observe, *assignments, texts=TEXTS):
     settings = settings_with(*SHORT, *assignments)
     recipe = Recipe(texts, encoder, settings)
-    recipe.checkpoints = folder
+    recipe.checkpoints = folder and CheckpointFolder(folder)
     return recipe.train(settings, observe)
 
 

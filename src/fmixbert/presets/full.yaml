@@ -25,4 +25,5 @@ train:
   dropout: 0.1
   freeze_embeddings: false
   checks: 10
+  checkpoint_seconds: 300  # one of BERT-base is nearly 2 GB
   check_rows_per_class: 5000

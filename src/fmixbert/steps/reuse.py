@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from fmixbert.home import STEP_CACHE, home_folder
 from fmixbert.progress import progress_bar
-from fmixbert.settings import AFTER_TRAINING, Settings
+from fmixbert.settings import NOT_IN_THE_MODEL, Settings
 from fmixbert.versions import code_version, library_versions
 
 _SUMMARY = "summary.txt"
@@ -59,7 +59,12 @@ def reused_or_done(
 
 
 def _key(settings: Settings, inputs: Sequence[Path], more: object) -> str:
-    facts = [settings.model_dump(exclude=AFTER_TRAINING), code_version(), library_versions(), more]
+    facts = [
+        settings.model_dump(exclude=NOT_IN_THE_MODEL),
+        code_version(),
+        library_versions(),
+        more,
+    ]
     digest = hashlib.sha256(json.dumps(facts).encode())
     for folder in inputs:
         for path in filter(Path.is_file, [folder, *sorted(folder.rglob("*"))]):

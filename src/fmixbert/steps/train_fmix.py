@@ -6,28 +6,29 @@ from fmixbert.data.corpus import Corpus
 from fmixbert.errors import InputError
 from fmixbert.evaluation.records import TrainingRecord
 from fmixbert.settings import Settings
-from fmixbert.steps.recipes import describe_training, recipe_for, train_baselines, train_in
+from fmixbert.steps.checkpointing import RemoteCheckpoints
 from fmixbert.steps.reporting import step
 from fmixbert.steps.reuse import reused_or_done
-from fmixbert.tracking.runs import close_killed_runs, is_active, new_run
+from fmixbert.tracking.runs import close_killed_runs, is_active
 
 
 @step
 def train_fmix(settings: Settings, split: Path, model: Path, baselines: Path) -> str:
     if settings.tune.trials:
         raise InputError("This pipeline does not search. Compile one with --pipeline tune.")
-    corpus = Corpus.load(split)
 
     def train(checkpoints: Path) -> str:
+        # A reused model should not wait for torch.
+        from fmixbert.steps.ranks import Job
+        from fmixbert.steps.recipes import describe_training
+
         key = checkpoints.parent.name
         close_killed_runs(settings.name, "training", key)
-        with new_run(settings, corpus.lineage, tags={"training": key}) as run:
-            recipe = recipe_for(corpus, settings, settings.trained_methods)
-            recipe.checkpoints = checkpoints
-            train_baselines(recipe, corpus.lineage, run, baselines)
-            trained = train_in(run, recipe, settings)
-            trained.save(model)
-        return describe_training(trained.record, corpus.lineage)
+        (remote := RemoteCheckpoints(key)).fetch(checkpoints)
+        folders = {"split": split, "model": model, "baselines": baselines}
+        Job(settings=settings, key=key, checkpoints=checkpoints, **folders).run()
+        remote.delete()
+        return describe_training(TrainingRecord.load(model), Corpus.load(split).lineage)
 
     return reused_or_done(
         *(train, settings, [split], [model, baselines], "train-fmix"),

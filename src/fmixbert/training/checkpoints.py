@@ -3,23 +3,32 @@
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from fmixbert.errors import InputError
+from fmixbert.training.parallel import on_any_rank, rank
 
 _FORMAT = 1
 
 
+@dataclass(frozen=True)
+class CheckpointFolder:
+    path: Path
+    on_save: Callable[[Path], None] = lambda _: None
+
+
 class Checkpoint:
-    def __init__(self, path: Path, identity: str, seconds: float) -> None:
+    def __init__(self, folder: CheckpointFolder, name: str, identity: str, seconds: float) -> None:
         """`identity` stands for the data and the settings; `seconds` is the time between saves."""
-        self.path, self.identity, self.seconds = path, identity, seconds
-        self.is_told_to_stop, self._saved_at = False, time.monotonic()
+        self.path, self._on_save = folder.path / f"{name}.pt", folder.on_save
+        self.identity, self.seconds, self._saved_at = identity, seconds, time.monotonic()
+        self._is_signalled = self.is_stopping = False
 
     def load(self) -> dict[str, Any] | None:
         if not self.path.exists():
@@ -30,6 +39,8 @@ class Checkpoint:
         return state
 
     def save(self, state: dict[str, Any]) -> None:
+        if rank() > 0:
+            return
         partial = self.path.with_suffix(".partial")
         try:
             with partial.open("wb") as file:
@@ -37,17 +48,20 @@ class Checkpoint:
             partial.replace(self.path)
         finally:
             partial.unlink(missing_ok=True)
+        self._on_save(self.path)
         self._saved_at = time.monotonic()
 
     def is_due(self) -> bool:
-        return self.is_told_to_stop or time.monotonic() - self._saved_at >= self.seconds
+        # A signal reaches the ranks at different moments, and they must stop at the same step.
+        self.is_stopping = on_any_rank(self._is_signalled)
+        return self.is_stopping or time.monotonic() - self._saved_at >= self.seconds
 
     @contextmanager
     def deferring_signals(self) -> Iterator[None]:
         """SIGTERM and Ctrl-C wait for the step's end, where the state is whole and can be saved."""
 
         def stop_soon(*_: object) -> None:
-            self.is_told_to_stop = True
+            self._is_signalled = True
 
         is_main = threading.current_thread() is threading.main_thread()
         numbers = (signal.SIGTERM, signal.SIGINT) if is_main else ()
@@ -57,5 +71,5 @@ class Checkpoint:
         finally:
             for number, handler in usual.items():
                 signal.signal(number, handler)
-        if self.is_told_to_stop:
+        if self._is_signalled or self.is_stopping:
             raise KeyboardInterrupt

@@ -1,5 +1,7 @@
 """One step of MixBERT: guess, pool, and mix within each class. With the focal loss, F_MixBERT."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,6 +13,7 @@ from fmixbert.settings import Settings
 from fmixbert.training.batches import Batches, Labelled, Pool, guess_shares
 from fmixbert.training.losses import Loss, average_views, sharpen
 from fmixbert.training.mixing import draw_lambdas, draw_partners, mix_hidden, mix_rows
+from fmixbert.training.parallel import shared_pass
 
 
 class MixBert:
@@ -46,8 +49,9 @@ class MixBert:
         # Partners come from the batch itself, so the lower blocks run once for each text.
         cut = min(round(settings.mix_depth * classifier.depth), classifier.depth - 1)
         ids, packing = pack(sequences)
-        hidden = classifier.lower(ids, packing, cut)
-        logits = classifier.upper(*mix_hidden(hidden, packing, partners, lambdas), cut).cpu()
+        hidden = shared_pass(partial(classifier.lower, cut=cut), ids, packing, per_token=True)
+        mixed = mix_hidden(hidden, packing, partners, lambdas)
+        logits = shared_pass(partial(classifier.upper, cut=cut), *mixed).cpu()
 
         losses = self.row_loss(logits, mix_rows(targets, partners, lambdas))
         labelled_loss = losses[~is_guess].mean()  # Eq. 10, or with the focal loss Eq. 14

@@ -14,6 +14,7 @@ from fmixbert.model.scorer import Manifest, Scorer
 from fmixbert.progress import progress_bar
 from fmixbert.settings import Settings
 from fmixbert.training.batches import Labelled
+from fmixbert.training.parallel import shared_logits
 from fmixbert.training.texts import TrainingTexts
 
 
@@ -52,4 +53,4 @@ def finish(
 
 def score(classifier: Classifier, sequences: list[TokenIds], title: str) -> Tensor:
     with progress_bar(title, sum(map(len, sequences))) as advance:
-        return classifier.logits(sequences, advance)
+        return shared_logits(classifier, sequences, advance)

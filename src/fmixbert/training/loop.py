@@ -19,6 +19,7 @@ from fmixbert.progress import note, progress_bar
 from fmixbert.settings import TrainSettings
 from fmixbert.training.batches import Batches, Labelled
 from fmixbert.training.checkpoints import Checkpoint
+from fmixbert.training.parallel import shared_logits, with_averaged_gradients
 
 # Told the step and its measurements. It may raise, to stop the training.
 Observer = Callable[[int, dict[str, float]], None]
@@ -79,14 +80,14 @@ def fit(
         for step, measured in done.observed.items():
             observe(step, measured)
 
-    classifier.train()
+    next_loss = with_averaged_gradients(classifier.train(), method.loss)
     signals = checkpoint.deferring_signals() if checkpoint else nullcontext()
     with progress_bar(title, steps - done.step) as advance, signals:
         for step in range(done.step + 1, steps + 1):
             pace = min(step / warmup, (steps - step + 1) / max(1, steps - warmup))
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * pace
-            loss, details = method.loss((step - 1) / max(1, steps - 1))
+            loss, details = next_loss((step - 1) / max(1, steps - 1))
             if not loss.isfinite():
                 raise InputError(f"Training diverged at step {step}. Lower train.learning_rate.")
             loss.backward()
@@ -106,9 +107,9 @@ def fit(
                         done.best_auc, done.best_step = measured["validation_auc"], step
                         done.best_weights = [one.detach().to("cpu", copy=True) for one in trained]
                 observe(step, measured)
-            if checkpoint and (step == steps or checkpoint.is_due()):
+            if checkpoint and (checkpoint.is_due() or step == steps):
                 checkpoint.save(_state(done, method, optimizer if step < steps else None, trained))
-                if checkpoint.is_told_to_stop:
+                if checkpoint.is_stopping:
                     break
             advance(1)
     classifier.eval()
@@ -126,7 +127,7 @@ def _state(
         "batches": [torch.tensor(one.rest) for one in method.batches],
         "numpy": method.batches[0].random.bit_generator.state,
         "torch": torch.get_rng_state(),
-        "cuda": torch.cuda.get_rng_state_all(),
+        "cuda": [torch.cuda.get_rng_state()] if torch.cuda.is_available() else [],
     }
 
 
@@ -140,7 +141,8 @@ def _restore(
         batches.rest = deque(rest.tolist())
     method.batches[0].random.bit_generator.state = saved["numpy"]
     torch.set_rng_state(saved["torch"])
-    torch.cuda.set_rng_state_all(saved["cuda"][: torch.cuda.device_count()])
+    if saved["cuda"] and torch.cuda.is_available():
+        torch.cuda.set_rng_state(saved["cuda"][0])
     return _Progress(**saved["progress"])
 
 
@@ -166,7 +168,8 @@ def _optimizer(classifier: Classifier, settings: TrainSettings) -> torch.optim.O
 
 
 def _validate(classifier: Classifier, validation: Labelled) -> dict[str, float]:
-    log_probabilities = classifier.logits(validation.sequences).double().log_softmax(1).numpy()
+    logits = shared_logits(classifier, validation.sequences)
+    log_probabilities = logits.double().log_softmax(1).numpy()
     labels, classes = np.asarray(validation.labels), len(classifier.classes)
     confusion = confusion_matrix(labels, log_probabilities.argmax(1), classes)
     return {

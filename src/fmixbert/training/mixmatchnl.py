@@ -11,6 +11,7 @@ from fmixbert.settings import Settings
 from fmixbert.training.batches import Batches, Pool, guess_shares
 from fmixbert.training.losses import brier_score, focal_loss_for, sharpen
 from fmixbert.training.mixing import draw_lambdas, mix_rows
+from fmixbert.training.parallel import shared_logits, shared_pass
 
 
 class MixMatchNL:
@@ -64,8 +65,13 @@ class MixMatchNL:
     def _encode(self, places: Tensor) -> Tensor:
         """[places, width]. A text that stands in for its own view is read only once."""
         distinct = sorted(set(places.tolist()), key=lambda at: (len(self.sequences[at]), at))
-        ids, packing = pack(self._sequences(distinct))
-        encodings = self.classifier.encodings(self.classifier.lower(ids, packing, 0), packing, 0)
+        classifier = self.classifier
+        encodings = shared_pass(
+            lambda ids, packing: classifier.encodings(
+                classifier.lower(ids, packing, 0), packing, 0
+            ),
+            *pack(self._sequences(distinct)),
+        )
         rows = torch.tensor([distinct.index(at) for at in places.tolist()])
         return encodings.index_select(0, rows.to(encodings.device))
 
@@ -74,7 +80,7 @@ class MixMatchNL:
         """Eq. 1 and 2: the model's own opinion of each text's views, in evaluation mode."""
         classifier, settings = self.classifier, self.settings
         if classifier.dropout:
-            logits = classifier.logits(self._sequences(views.flatten().tolist()))
+            logits = shared_logits(classifier, self._sequences(views.flatten().tolist()))
         else:  # Then the training pass has computed the same.
             logits = classifier.head(encodings).cpu()
         mean = logits.softmax(1).view(*views.shape, len(classifier.classes)).mean(1)

@@ -12,9 +12,9 @@ from fmixbert.evaluation.records import CHECKPOINT, Curve, TrainingRecord
 from fmixbert.methods import METHODS, MethodName
 from fmixbert.model.classifier import Classifier
 from fmixbert.model.scorer import Scorer
-from fmixbert.settings import AFTER_TRAINING, Settings, TrainSettings
+from fmixbert.settings import NOT_IN_THE_MODEL, Settings, TrainSettings
 from fmixbert.training.batches import Labelled, Pool
-from fmixbert.training.checkpoints import Checkpoint
+from fmixbert.training.checkpoints import Checkpoint, CheckpointFolder
 from fmixbert.training.f_mixbert import MixBert
 from fmixbert.training.finishing import finish
 from fmixbert.training.loop import Method, Observer, fit
@@ -50,7 +50,7 @@ class Recipe:
         """`methods` are those that will be trained, if more than one."""
         self.texts, self.encoder, self.settings, self._teacher = texts, encoder, settings, teacher
         self.labels = len(texts.labelled[1])
-        self.checkpoints: Path | None = None  # a folder, if training should survive a kill
+        self.checkpoints: CheckpointFolder | None = None  # if training should survive a kill
         self.needs_teacher = any(METHODS[name].guesser == "teacher" for name in methods)
 
     def train(self, settings: Settings, observe: Observer, title: str = "") -> Trained:
@@ -147,10 +147,11 @@ class Recipe:
     def _checkpoint(self, name: str, settings: Settings) -> Checkpoint | None:
         if self.checkpoints is None:
             return None
-        facts = self.texts, str(self.encoder), settings.model_dump(exclude=AFTER_TRAINING)
+        # The folder's name is a hub model's revision; the rest of its path differs between pods.
+        facts = self.texts, self.encoder.name, settings.model_dump(exclude=NOT_IN_THE_MODEL)
         identity = hashlib.sha256(repr(facts).encode()).hexdigest()
         seconds = settings.train.checkpoint_seconds
-        return Checkpoint(self.checkpoints / f"{name}.pt", identity, seconds)
+        return Checkpoint(self.checkpoints, name, identity, seconds)
 
     def _drawn_labelled(self, settings: Settings) -> Examples:
         """If there are more labels than steps to see them, the prefix is what was translated."""

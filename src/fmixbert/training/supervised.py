@@ -8,6 +8,7 @@ from fmixbert.model.classifier import Classifier
 from fmixbert.model.packing import pack
 from fmixbert.training.batches import Batches, Labelled
 from fmixbert.training.losses import Loss, cross_entropy
+from fmixbert.training.parallel import shared_pass
 
 
 class Supervised:
@@ -25,6 +26,6 @@ class Supervised:
     def loss(self, progress: float) -> tuple[Tensor, dict[str, float]]:
         rows = sorted(next(self.batches[0]), key=lambda row: len(self.labelled.sequences[row]))
         batch = self.labelled.take(rows)
-        logits = self.classifier(*pack(batch.sequences)).cpu()
+        logits = shared_pass(self.classifier, *pack(batch.sequences)).cpu()
         targets = functional.one_hot(batch.labels, logits.shape[1]).float()
         return self.row_loss(logits, targets).mean(), {}
