@@ -13,6 +13,7 @@ def register(
     suspect_labels: Input[Dataset],
     report: Output[HTML],
     outcome: Output[Artifact],
+    retraining: str = "",
 ) -> None:
     """Register the model, make it the champion if it passes the gate, and write the report."""
     from pathlib import Path
@@ -27,4 +28,5 @@ def register(
         row_lists=[Path(dropped_rows.path), Path(suspect_labels.path)],
         report=Path(report.path),
         outcome=Path(outcome.path),
+        retraining=retraining,
     )

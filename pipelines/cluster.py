@@ -1,18 +1,18 @@
-"""Where each task runs on a cluster. `kfp.local` accepts all of this and ignores it."""
+"""Where each task runs, with how much, for how long, and how often it is tried."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from kfp import dsl, kubernetes
 
-from fmixbert.components.base import DEFAULT_IMAGE
-from fmixbert.home import STORAGE_VARIABLE
+from fmixbert.home import CHECKPOINTS_VARIABLE, STORAGE_VARIABLE
+from fmixbert.pipelines.profile import GpuPool, Pool, Profile, TaskResources, Toleration
 
 # Previews would copy customers' reviews into the cluster's metadata store.
 NO_PREVIEWS = dsl.PipelineConfig(artifact_previews=False)
 
 _LOCAL_TASKS = 2  # as many as kfp.local runs at once
-_GPU = "nvidia.com/gpu"
+_POD_LABEL = "app.kubernetes.io/part-of", "fmixbert"  # The network policies select by it.
 _OPTIONAL_SECRETS = (
     "AWS_ACCESS_KEY_ID",
     "AWS_DEFAULT_REGION",
@@ -23,15 +23,14 @@ _OPTIONAL_SECRETS = (
     "MLFLOW_TRACKING_TOKEN",
     "MLFLOW_TRACKING_USERNAME",
 )
+_SEARCHING = {"start-search", "run-trials", "finish-search"}
+_TRAINING = {"train-fmix", "train-cells", *_SEARCHING}
+_WAIT_FOR_A_NODE = 3600  # seconds
 
 
 @dataclass(frozen=True)
 class Cluster:
-    image: str = DEFAULT_IMAGE
-    gpu: bool = True
-    gpu_nodes: dict[str, str] = field(default_factory=dict)
-    secret: str = "fmixbert"
-    translation_shards: int = 1
+    profile: Profile = field(default_factory=Profile)
     is_one_machine: bool = False
 
     def sharing(self, workers: int) -> tuple[int, int]:
@@ -40,25 +39,71 @@ class Cluster:
             return workers, 1
         return (min(workers, _LOCAL_TASKS),) * 2
 
-    def give_optuna_storage(self, tasks: Sequence[dsl.PipelineTask]) -> None:
-        """Required: without a database, each pod would search alone."""
-        for task in tasks:
-            kubernetes.use_secret_as_env(task, self.secret, {STORAGE_VARIABLE: STORAGE_VARIABLE})
+    def place(
+        self,
+        light: Sequence[dsl.PipelineTask] = (),
+        heavy: Sequence[dsl.PipelineTask] = (),
+        min_retries: int = 0,
+    ) -> None:
+        """`heavy` tasks go to the GPU pool, if there is one.
 
-    def place(self, on_cpu: Sequence[dsl.PipelineTask], on_gpu: Sequence[dsl.PipelineTask]) -> None:
-        for task in (*on_cpu, *on_gpu):
-            task.set_container_image(self.image)
-            task.set_cpu_request("2").set_memory_request("4Gi")
+        One machine loses no nodes, so it retries only the tasks that ask for `min_retries`.
+        """
+        for task in (*light, *heavy):
             # KFP's cache key sees neither the bytes behind a URI nor the library's code.
             task.set_caching_options(False)
-            # Required: without a server, the model would be registered on a pod's own disk.
-            kubernetes.use_secret_as_env(
-                task, self.secret, {"MLFLOW_TRACKING_URI": "MLFLOW_TRACKING_URI"}
-            )
-            keys = {name: name for name in _OPTIONAL_SECRETS}
-            kubernetes.use_secret_as_env(task, self.secret, keys, optional=True)
-        for task in on_gpu if self.gpu else ():
-            task.set_accelerator_type(_GPU).set_accelerator_limit(1)
-            kubernetes.add_toleration(task, key=_GPU, operator="Exists", effect="NoSchedule")
-            for label, value in self.gpu_nodes.items():
-                kubernetes.add_node_selector(task, label, value)
+            if self.is_one_machine:
+                task.set_retry(min_retries)
+                continue
+            pools, is_heavy = self.profile.pools, task in heavy
+            pool = pools.gpu if is_heavy and pools.gpu else pools.cpu
+            resources = self.profile.resources(task.name, is_heavy)
+            self._schedule(task, pool, resources)
+            self._give_variables(task, resources)
+            _limit_time(task, resources.hours, max(resources.retries, min_retries))
+
+    def _schedule(self, task: dsl.PipelineTask, pool: Pool, resources: TaskResources) -> None:
+        images, tolerations = self.profile.images, pool.tolerations
+        task.set_container_image(images.cuda if isinstance(pool, GpuPool) else images.cpu)
+        task.set_cpu_request(str(resources.cpu)).set_cpu_limit(str(resources.cpu))
+        task.set_memory_request(resources.memory).set_memory_limit(resources.memory)
+        kubernetes.add_pod_label(task, *_POD_LABEL)
+        if isinstance(pool, GpuPool):
+            task.set_accelerator_type(pool.accelerator).set_accelerator_limit(resources.gpus)
+            # NCCL needs more than a container's usual 64 MB.
+            kubernetes.empty_dir_mount(task, "shm", "/dev/shm", "Memory", pool.shared_memory)
+            tolerations = list(dict.fromkeys([Toleration(key=pool.accelerator), *tolerations]))
+        for label, value in pool.nodes.items():
+            kubernetes.add_node_selector(task, label, value)
+        for one in tolerations:
+            operator = "Exists" if one.value is None else "Equal"
+            kubernetes.add_toleration(task, one.key, operator, one.value, one.effect)
+
+    def _give_variables(self, task: dsl.PipelineTask, resources: TaskResources) -> None:
+        profile = self.profile
+        processes = resources.gpus if profile.pools.gpu else 1
+        # torch counts the node's cores, and would be throttled at the pod's limit.
+        variables = {"OMP_NUM_THREADS": str(max(1, resources.cpu // processes))}
+        if profile.bucket and task.name in _TRAINING:
+            variables[CHECKPOINTS_VARIABLE] = f"{profile.bucket}/checkpoints"
+        for name, value in (variables | profile.environment).items():
+            task.set_env_variable(name, value)
+        # Without these, a pod would register its model, or search, on its own disk.
+        required = ["MLFLOW_TRACKING_URI", *([STORAGE_VARIABLE] if task.name in _SEARCHING else [])]
+        for names, optional in ((required, False), (_OPTIONAL_SECRETS, True)):
+            keys = {name: name for name in names}
+            kubernetes.use_secret_as_env(task, profile.secret, keys, optional=optional)
+
+
+def _limit_time(task: dsl.PipelineTask, hours: float, retries: int) -> None:
+    seconds = round(hours * 3600)
+    kubernetes.set_timeout(task, seconds)
+    task.set_retry(
+        retries,
+        backoff_duration="30s",
+        backoff_factor=1,
+        # To Argo this is a deadline for all attempts together, and KFP's default is one hour.
+        backoff_max_duration=f"{(retries + 1) * (seconds + _WAIT_FOR_A_NODE)}s",
+        # A spot node gives SIGTERM, which is a failure, or vanishes, which is an error.
+        policy="Always",
+    )

@@ -14,6 +14,7 @@ from kfp.local import subprocess_task_handler
 
 from fmixbert.evaluation.records import Outcome
 from fmixbert.pipelines.cluster import Cluster
+from fmixbert.pipelines.profile import Profile
 from fmixbert.pipelines.study import study_pipeline
 from fmixbert.pipelines.train import training_pipeline
 from fmixbert.pipelines.tune import tuning_pipeline
@@ -24,20 +25,23 @@ REPORT = "report.html"
 STEPS = "steps"
 
 
-def run_locally(data: str, settings: Settings, folder: Path, shards: int = 1) -> Outcome:
+def run_locally(
+    data: str, settings: Settings, folder: Path, shards: int = 1, retraining: str = ""
+) -> Outcome:
     """Run every step, and put the report and the lists of rows in `folder`."""
     build = tuning_pipeline if settings.tune.trials else training_pipeline
-    pipeline = build(settings, Cluster(translation_shards=shards, is_one_machine=True))
-    return Outcome.load(_execute(pipeline, data, folder, ["suspect_labels", "dropped_rows"]))
+    pipeline = build(settings, Cluster(Profile(shards=shards), is_one_machine=True))
+    kept = ["suspect_labels", "dropped_rows"]
+    return Outcome.load(_execute(pipeline, folder, kept, data=data, retraining=retraining))
 
 
 def study_locally(data: str, settings: Settings, folder: Path) -> StudyOutcome:
     """Run a study, and put its report, tables and figures in `folder`."""
     pipeline = study_pipeline(settings, Cluster(is_one_machine=True))
-    return StudyOutcome.load(_execute(pipeline, data, folder, ["results"]))
+    return StudyOutcome.load(_execute(pipeline, folder, ["results"], data=data))
 
 
-def _execute(pipeline: Any, data: str, folder: Path, kept: list[str]) -> Path:
+def _execute(pipeline: Any, folder: Path, kept: list[str], **parameters: str) -> Path:
     """Copy the report and the `kept` outputs to `folder`; return the outcome's own folder."""
     local.init(
         local.SubprocessRunner(use_venv=False),
@@ -63,7 +67,7 @@ def _execute(pipeline: Any, data: str, folder: Path, kept: list[str]) -> Path:
             # Otherwise a random.py in the working folder would hide Python's own.
             patch.dict(os.environ, PYTHONSAFEPATH="1"),
         ):
-            outputs = pipeline(data=data).outputs
+            outputs = pipeline(**parameters).outputs
     finally:
         signal.signal(signal.SIGINT, usual_handler)
     shutil.copy(outputs["report"].path, folder / REPORT)

@@ -25,7 +25,7 @@ class StudyResults(NamedTuple):
 
 
 def study_pipeline(defaults: Settings, cluster: Cluster) -> Any:
-    default_settings, shards = defaults.model_dump_json(), cluster.translation_shards
+    default_settings, shards = defaults.model_dump_json(), cluster.profile.shards
     workers, neighbours = cluster.sharing(defaults.study.workers)
     retries = _RETRIES_A_CELL * len([*defaults.study.methods, *defaults.study.alphas])
 
@@ -44,10 +44,11 @@ def study_pipeline(defaults: Settings, cluster: Cluster) -> Any:
         with dsl.ParallelFor(plan.outputs["Output"], parallelism=workers) as draw:
             trained = train_cells(
                 settings=settings, splits=split.output, draw=draw, neighbours=neighbours
-            ).set_retry(retries)
+            )
         reported = report_study(settings=settings, splits=split.output).after(trained)
         # The plan times a few steps, so it runs where the cells will.
-        cluster.place(on_cpu=[ingested, split, reported], on_gpu=[plan, translated, trained])
+        cluster.place(light=[ingested, split, reported], heavy=[plan, translated])
+        cluster.place(heavy=[trained], min_retries=retries)
         return StudyResults(**reported.outputs)
 
     return study

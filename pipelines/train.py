@@ -29,19 +29,19 @@ class Results(NamedTuple):
 def training_pipeline(defaults: Settings, cluster: Cluster) -> Any:
     def train(settings: str, split: dsl.Dataset) -> dsl.PipelineTask:
         trained = train_fmix(settings=settings, split=split)
-        cluster.place(on_cpu=[], on_gpu=[trained])
+        cluster.place(heavy=[trained])
         return trained
 
     return export_to_registry("fmixbert-train", train, defaults, cluster)
 
 
 def export_to_registry(name: str, train: Training, defaults: Settings, cluster: Cluster) -> Any:
-    default_settings, shards = defaults.model_dump_json(), cluster.translation_shards
+    default_settings, shards = defaults.model_dump_json(), cluster.profile.shards
 
     @dsl.pipeline(name=name, pipeline_config=NO_PREVIEWS)
-    def pipeline(data: str, settings: str = default_settings) -> Results:
+    def pipeline(data: str, settings: str = default_settings, retraining: str = "") -> Results:
         """From a raw review export to a gated, registered sentiment model."""
-        ingested = ingest(data=data, settings=settings)
+        ingested = ingest(data=data, settings=settings, retraining=retraining)
         filtered = filter(settings=settings, reviews=ingested.outputs["reviews"])
         reviews = filtered.outputs["filtered"]
         with dsl.ParallelFor(list(range(shards))) as shard:
@@ -61,11 +61,10 @@ def export_to_registry(name: str, train: Training, defaults: Settings, cluster: 
             split=split.output,
             model=trained.outputs["model"],
             assessment=evaluated.outputs["assessment"],
+            retraining=retraining,
             **row_lists,
         )
-        cluster.place(
-            on_cpu=[ingested, filtered, split, registered], on_gpu=[translated, evaluated]
-        )
+        cluster.place(light=[ingested, filtered, split, registered], heavy=[translated, evaluated])
         return Results(registered.outputs["report"], registered.outputs["outcome"], **row_lists)
 
     return pipeline

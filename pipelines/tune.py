@@ -20,10 +20,9 @@ def tuning_pipeline(defaults: Settings, cluster: Cluster) -> Any:
         inputs = {"settings": settings, "split": split, "search": started.output}
         with dsl.ParallelFor(list(range(workers))) as worker:
             tried = run_trials(**inputs, worker=worker, workers=workers, neighbours=neighbours)
-            tried.set_retry(_RETRIES)
         finished = finish_search(**inputs).after(tried)
-        cluster.place(on_cpu=[], on_gpu=[started, tried, finished])
-        cluster.give_optuna_storage([started, tried, finished])
+        cluster.place(heavy=[started, finished])
+        cluster.place(heavy=[tried], min_retries=_RETRIES)
         return finished
 
     return export_to_registry("fmixbert-tune", search, defaults, cluster)

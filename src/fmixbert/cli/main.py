@@ -5,12 +5,12 @@ import json
 import sys
 import traceback
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from fmixbert.cli import models
+from fmixbert.cli import cluster, models
 from fmixbert.cli import options as o
 from fmixbert.errors import InputError, redacted
 from fmixbert.methods import METHODS
@@ -24,6 +24,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(cluster.app)
 app.add_typer(models.app, name="models")
 
 
@@ -107,7 +108,7 @@ def tune(
 ) -> None:
     """Like run, with an Optuna search over focal alpha, gamma and the temperature."""
     settings = o.settings_of(context, {"tune.trials": trials, "tune.also": also})
-    _run(data, _searching(settings), keep_steps, as_json, verbose, fail_if_refused)
+    _run(data, o.searching(settings), keep_steps, as_json, verbose, fail_if_refused)
 
 
 @app.command()
@@ -202,55 +203,6 @@ def clean(
     typer.echo(json.dumps({"folders": folders}) if as_json else "\n".join([*folders, total]))
 
 
-@app.command("compile")
-def compile_pipeline(
-    context: typer.Context,
-    output: Annotated[Path, Option(metavar="FILE", help="The YAML file to write.")],
-    pipeline: Annotated[Literal["train", "tune", "study"], Option(help="Which one.")] = "train",
-    image: Annotated[str, Option(help="Built from infra/Containerfile.")] = "fmixbert:latest",
-    gpu: Annotated[bool, Option(help="Ask for a GPU to translate, train and evaluate.")] = True,
-    gpu_node: Annotated[
-        list[str] | None, Option(metavar="LABEL=VALUE", help="Selects the GPU node pool.")
-    ] = None,
-    secret: Annotated[str, Option(help="The Secret with MLFLOW_TRACKING_URI.")] = "fmixbert",
-    shards: Annotated[int, Option(min=1, max=500, help="Pods that share the translating.")] = 1,
-    text: o.Text = None,
-    rating: o.Rating = None,
-    label: o.Label = None,
-    slices: o.Slices = None,
-    date: o.Date = None,
-    preset: o.Preset = "quick",
-    config: o.Config = None,
-    assignments: o.Set = None,
-) -> None:
-    """Write a pipeline for a Kubeflow cluster, with these settings as its defaults."""
-    settings = o.settings_of(context)
-    if output.suffix not in (".yaml", ".yml"):
-        raise InputError(f"--output must end in .yaml; got {output}.")
-    if not all("=" in one for one in gpu_node or ()):
-        raise InputError("--gpu-node takes LABEL=VALUE, such as pool=gpu.")
-    from kfp.compiler import Compiler
-
-    from fmixbert.pipelines.cluster import Cluster
-    from fmixbert.pipelines.study import study_pipeline
-    from fmixbert.pipelines.train import training_pipeline
-    from fmixbert.pipelines.tune import tuning_pipeline
-
-    nodes = dict(one.split("=", 1) for one in gpu_node or ())
-    cluster = Cluster(image, gpu, nodes, secret, shards)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    if pipeline == "study":
-        built = study_pipeline(settings, cluster)
-    elif pipeline == "tune" or settings.tune.trials:
-        built = tuning_pipeline(_searching(settings), cluster)
-    else:
-        built = training_pipeline(settings, cluster)
-    Compiler().compile(built, str(output))
-    typer.echo(
-        f"Wrote {output}. Upload it to Kubeflow, and start a run with `data` set to s3://..."
-    )
-
-
 @app.command("settings")
 def show_settings(
     context: typer.Context,
@@ -278,10 +230,6 @@ def main() -> None:
             typer.echo(redacted(traceback.format_exc()), err=True)
         typer.echo(redacted(f"Failed: {error or type(error).__name__}"), err=True)
         sys.exit(1)
-
-
-def _searching(settings: "Settings") -> "Settings":
-    return settings.changed({"tune.trials": settings.tune.trials or 8})
 
 
 def _location(data: str | None) -> str:

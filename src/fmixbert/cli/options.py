@@ -110,3 +110,8 @@ def settings_of(
         },
         base,
     )
+
+
+def searching(settings: "Settings") -> "Settings":
+    """For a command that searches even if the settings ask for no trials."""
+    return settings.changed({"tune.trials": settings.tune.trials or 8})

@@ -36,13 +36,18 @@ def run_command(
         paths = {key: str(folder / name) for key, name in files.items()}
         print(json.dumps({**outcome.model_dump(exclude={"format"}), **paths}))
         return outcome.promoted
+    opening = f"Done in {duration(time.monotonic() - started)}."
+    lines = ["", *outcome_lines(opening, outcome), *_next_steps(outcome, folder, settings)]
+    console(sys.stdout).print("\n".join(lines))
+    return outcome.promoted
+
+
+def outcome_lines(opening: str, outcome: Outcome) -> list[str]:
     version = f"{outcome.model_name} version {outcome.model_version}"
     verdict = "is the champion." if outcome.promoted else "is registered, but the gate refused it:"
-    lines = ["", f"Done in {duration(time.monotonic() - started)}. {version} {verdict}"]
+    lines = [f"{opening} {version} {verdict}"]
     lines += [f"  {check.name}: {check.detail}" for check in outcome.gate if not check.passed]
-    lines += [*_scores(outcome), *_baselines(outcome), *_next_steps(outcome, folder, settings)]
-    console(sys.stdout).print("\n".join(line.rstrip() for line in lines))
-    return outcome.promoted
+    return [line.rstrip() for line in (*lines, *_scores(outcome), *_baselines(outcome))]
 
 
 def _scores(outcome: Outcome) -> list[str]:

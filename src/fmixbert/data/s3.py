@@ -13,17 +13,12 @@ SCHEME = "s3://"
 
 def list_objects(uri: str) -> dict[str, int]:
     """Sizes by URI: of the object `uri` if there is one, otherwise of all under that folder."""
-    bucket, key = _split(uri)
-    folder = key.rstrip("/") + "/" if key else ""
-    sizes = {}
-    with _client(uri) as client:
-        for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key):
-            for entry in page.get("Contents", []):
-                if entry["Key"] == key != folder:
-                    return {uri: entry["Size"]}
-                if entry["Key"].startswith(folder):
-                    sizes[f"{SCHEME}{bucket}/{entry['Key']}"] = entry["Size"]
-    return sizes
+    return {address: entry["Size"] for address, entry in _entries(uri).items()}
+
+
+def etags(uri: str) -> dict[str, str]:
+    """For the same objects, what changes whenever their bytes do."""
+    return {address: entry["ETag"] for address, entry in _entries(uri).items()}
 
 
 def download(uri: str, path: Path) -> None:
@@ -53,6 +48,20 @@ def put(uri: str, content: bytes) -> None:
     bucket, key = _split(uri)
     with _client(uri) as client:
         client.put_object(Bucket=bucket, Key=key, Body=content)
+
+
+def _entries(uri: str) -> dict[str, Any]:
+    bucket, key = _split(uri)
+    folder = key.rstrip("/") + "/" if key else ""
+    entries = {}
+    with _client(uri) as client:
+        for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key):
+            for entry in page.get("Contents", []):
+                if entry["Key"] == key != folder:
+                    return {uri: entry}
+                if entry["Key"].startswith(folder):
+                    entries[f"{SCHEME}{bucket}/{entry['Key']}"] = entry
+    return entries
 
 
 def _split(uri: str) -> tuple[str, str]:

@@ -19,9 +19,18 @@ from fmixbert.tuning.space import search_space
 
 @step
 def ingest(
-    settings: Settings, data: str, reviews: Path, dropped_rows: Path, for_study: bool
+    settings: Settings,
+    data: str,
+    reviews: Path,
+    dropped_rows: Path,
+    for_study: bool,
+    retraining: str = "",
 ) -> str:
     check_tracking_server()
+    if retraining:
+        from fmixbert.tracking.retrainings import Retraining  # Other runs need no MLflow yet.
+
+        Retraining.load(retraining)  # The last step will need it.
     methods = settings.study.methods if for_study else settings.trained_methods
     if settings.tune.trials and not for_study:
         search_space(settings)  # It refuses what the method does not have.

@@ -12,6 +12,7 @@ from fmixbert.settings import Settings
 from fmixbert.steps.reporting import step
 from fmixbert.tracking.promotion import through_the_gate
 from fmixbert.tracking.registry import Registry
+from fmixbert.tracking.retrainings import Retraining
 from fmixbert.tracking.runs import resumed_run
 
 
@@ -25,6 +26,7 @@ def register(
     row_lists: list[Path],
     report: Path,
     outcome: Path,
+    retraining: str = "",
 ) -> str:
     lineage, evidence = Corpus.load(split).lineage, Evidence.load(assessment)
     training, measured = TrainingRecord.load(model), Assessment.load(assessment)
@@ -50,7 +52,10 @@ def register(
             reason=f"passed the gate in run {run.id}",
             publish=publish,
         )
-    verdict = "is the champion" if Outcome.load(outcome).promoted else "was refused by the gate"
+    result = Outcome.load(outcome)
+    if retraining:
+        Retraining.load(retraining).finish(result)
+    verdict = "is the champion" if result.promoted else "was refused by the gate"
     return f"{settings.name} version {version} {verdict}"
 
 

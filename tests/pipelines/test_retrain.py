@@ -1,0 +1,188 @@
+import json
+import os
+import signal
+import subprocess
+import threading
+from pathlib import Path
+
+import mlflow
+import pytest
+from kfp import local
+from kfp.local.pipeline_orchestrator import run_local_pipeline
+from markdown_it import MarkdownIt
+from tests.builders import as_options, command_for, fmixbert, json_of, quick_assignments
+
+from fmixbert.cli import retraining as command
+from fmixbert.data import s3
+from fmixbert.evaluation.records import Outcome
+from fmixbert.example import synthetic_reviews
+from fmixbert.lineage import Check
+from fmixbert.pipelines import inputs
+from fmixbert.report.page import METRIC_TITLES
+from fmixbert.settings import FMixSettings
+from fmixbert.tracking.registry import Registry
+from fmixbert.tracking.retrainings import Retraining
+
+REVIEWS = "review,stars\nfine,5\n"
+HOSTILE = "shop: `` </details> [x](https://example.com) @all #1 :+1: |\n# **loud**"
+
+
+def test_from_ci_through_pods_that_share_no_disk_and_lose_their_nodes(
+    call, kubeflow, pods, mlflow_server, bucket, tiny_encoder, write, tmp_path
+):
+    may_start = threading.Event()
+
+    def execute(spec, parameters):
+        may_start.wait()
+        local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(tmp_path / "store"))
+        run_local_pipeline(spec, parameters)
+
+    kubeflow.execute = execute
+    # One in mid-training, and one when the model is the champion but KFP does not know yet.
+    pods.lost_after = {"train_fmix": '"title": "F_MixBERT"', "register": '"kind": "step_end"'}
+    profile = {
+        "bucket": f"{bucket}/fmixbert",
+        "shards": 2,
+        "in_image": [str(tiny_encoder)],
+        "heavy": {"cpu": 1},
+    }
+    data = write(synthetic_reviews(900, 0, 400, unrated_share=0.1).drop("meant").write_csv())
+    arguments = [
+        *("retrain", data, "--host", kubeflow.url, "--json", "--fail-if-refused"),
+        *("--profile", write(json.dumps(profile), "profile.yaml")),
+        *("--summary", summary := tmp_path / "summary.md"),
+        *as_options([*quick_assignments(tiny_encoder), "train.checkpoint_seconds=0.1"]),
+    ]
+    # A CI job that is cancelled leaves its run going, and the next one waits for that run.
+    with subprocess.Popen(command_for(arguments), stderr=subprocess.PIPE, text=True) as job:
+        assert any("The run is" in line for line in job.stderr)
+        may_start.set()
+        job.send_signal(signal.SIGINT)
+        assert "may still be going" in job.stderr.read()
+    finished = fmixbert(*arguments, env={**os.environ, "FMIXBERT_HOME": str(tmp_path / "second")})
+    assert finished.returncode == 0, finished.stderr + "".join(pods.logs[-40:])
+    result = json_of(finished)
+
+    (run,) = kubeflow.stored["runs"]
+    assert result["url"].endswith(run["run_id"])
+    assert (result["skipped"], result["promoted"], result["warning"]) == (False, True, None)
+    assert {name for name, count in pods.started.items() if count == 2} == {
+        *("back_translate", "train_fmix", "register")
+    }
+    assert Registry("fmixbert").versions() == {1: result["run_id"]}
+    assert Registry("fmixbert").champion() == result["model_version"] == 1
+    measured = mlflow.get_run(result["run_id"]).data.metrics["test_natural_mcc"]
+    assert result["metrics"]["natural"]["mcc"] == measured > 0.5
+    assert f"| {measured:.3f} (" in summary.read_text()
+    assert "version 1 passed the gate" in summary.read_text()
+    assert not s3.list_objects(f"{bucket}/fmixbert/checkpoints")
+    assert not any(pods.folder.iterdir())
+
+    status, stdout, _ = call(*arguments)  # with a third home
+    again = json.loads(stdout)
+    assert (status, again["skipped"], again["run_id"]) == (0, True, result["run_id"])
+
+    kubeflow.execute, kubeflow.states = None, ["FAILED"]
+    for attempt in (2, 3):  # A failed one does not count.
+        assert call(*arguments, "--set", "seed=1")[0] == 1
+        assert len(kubeflow.stored["runs"]) == attempt
+    failure = summary.read_text().rpartition("## ")[2]
+    assert ("ended as FAILED" in failure, "MCC" in failure) == (True, False)
+
+
+@pytest.fixture
+def pipeline(monkeypatch):
+    """Takes the local pipeline's place, and refuses each model in a user's hostile words."""
+    versions = []
+
+    def run_locally(data, settings, folder, retraining):
+        versions.append(len(versions) + 1)
+        outcome = Outcome(
+            run_id="a" * 32,
+            model_name=settings.name,
+            model_version=versions[-1],
+            promoted=False,
+            gate=[Check(name="No clear loss on a slice", passed=False, detail=HOSTILE)],
+            metrics={"natural": dict.fromkeys(METRIC_TITLES, 0.5)},
+            intervals={"natural": dict.fromkeys(METRIC_TITLES, (0.4, 0.6))},
+            fmix=FMixSettings(),
+        )
+        Retraining.load(retraining).finish(outcome)
+        (folder / "steps").mkdir()
+        return outcome
+
+    monkeypatch.setattr(command, "run_locally", run_locally)
+
+
+def test_it_trains_again_only_for_a_reason(call, pipeline, bucket, write, monkeypatch):
+    def why(*options, data=f"{bucket}/export"):
+        status, stdout, stderr = call("retrain", data, "--json", *options)
+        assert status == 0, stderr
+        result = json.loads(stdout)
+        return "skipped" if result["skipped"] else result["reason"]
+
+    for way_to_read in ("download", "get"):
+        monkeypatch.setattr(s3, way_to_read, None)
+    s3.put(f"{bucket}/export/a.csv", REVIEWS.encode())
+    assert why() == "none has finished before"
+    s3.put(f"{bucket}/export/a.csv", REVIEWS.encode())
+    s3.put(f"{bucket}/export/_SUCCESS", b"")
+    assert why("--set", "study.seeds=1", data=f"{bucket}/export/") == "skipped"
+    assert why("--force") == "--force was given"
+    s3.put(f"{bucket}/export/a.csv", REVIEWS.replace("5", "1").encode())
+    assert why() == "the data changed"
+    assert why("--set", "gate.min_mcc=0.1") == "the settings changed"
+    assert why() == "the settings changed"  # Only the last one counts.
+    assert why("--set", "name=other") == "none has finished before"
+    monkeypatch.setattr(inputs, "code_version", lambda: "another")
+    assert why() == "the code changed"
+
+    files = ["--unrated", write("review\nhm\n", "more.csv")]
+    files += ["--set", f"filter.dictionary={write('good', 'words.tsv')}"]
+    assert why(*files) == "the data and the settings changed"
+    assert why(*files) == "skipped"
+    write("review\nah\n", "more.csv")
+    assert why(*files) == "the data changed"
+    write("fine", "words.tsv")
+    assert why(*files) == "the settings changed"
+    mlflow.MlflowClient().set_tag(Retraining.latest("fmixbert", "FINISHED").id, "format", "2")
+    assert why(*files) != "skipped"
+
+
+def test_a_refusal_stands_when_skipped_and_users_words_stay_text(call, pipeline, write):
+    summary = write("An earlier step.\n\n", "summary.md")
+    arguments = ["retrain", write(REVIEWS, "<b>*a*.csv"), "--summary", summary]
+    assert call(*arguments)[0] == 0
+    status, stdout, _ = call(*arguments, "--fail-if-refused")
+    assert (status, "Skipped" in stdout, "the gate refused it" in stdout) == (3, True, True)
+
+    blocks = MarkdownIt().enable("table").parse(Path(summary).read_text(encoding="utf-8"))
+    texts = [block.content for block in blocks if block.type == "inline"]
+    assert texts[:2] == ["An earlier step.", "Retrained"]
+    assert texts.count("0.500 (0.400 to 0.600)") == 2 * len(METRIC_TITLES)
+    spans = [span for block in blocks for span in block.children or ()]
+    assert {span.type for span in spans} == {"text", "code_inline", "strong_open", "strong_close"}
+    code = [span.content for span in spans if span.type == "code_inline"]
+    assert code.count(HOSTILE.replace("\n", " ")) == code.count(arguments[1]) == 2
+
+
+def test_a_local_run_that_fails_does_not_count(call, write, tmp_path):
+    status, _, stderr = call("retrain", write(REVIEWS), "--summary", tmp_path / "summary.md")
+    assert (status, "Only one class" in stderr) == (2, True), stderr
+    assert "Only one class" in (tmp_path / "summary.md").read_text()
+    assert Retraining.latest("fmixbert", "FAILED")
+    assert not Retraining.latest("fmixbert", "FINISHED")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--namespace", "team"], "need --host"),
+        (["--host", "http://127.0.0.1:1", "--summary", "."], "cannot be written"),
+        (["--host", "http://127.0.0.1:1"], "MLFLOW_TRACKING_URI must name"),
+    ],
+)
+def test_a_mistake_gets_one_message(call, options, message):
+    status, _, stderr = call("retrain", "s3://reviews/export", *options)
+    (line,) = stderr.splitlines()
+    assert (status, message in line) == (2, True)

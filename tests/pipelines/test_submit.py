@@ -1,0 +1,258 @@
+"""`submit` and `schedule`, with KFP's real client against a stand-in for its server."""
+
+import json
+import os
+import socket
+import time
+
+import pytest
+from tests.builders import fmixbert
+from tests.conftest import free_ports
+
+from fmixbert.data import s3
+from fmixbert.pipelines import kubeflow as api
+from fmixbert.pipelines.kubeflow import TOKEN_VARIABLE
+
+DATA = "s3://reviews/export"
+REVIEWS = "review,stars\nfine,5\n"
+
+
+@pytest.fixture
+def submit(call, kubeflow):
+    return lambda *options, data=DATA: call("submit", data, "--host", kubeflow.url, *options)
+
+
+@pytest.fixture
+def schedule(call, kubeflow):
+    return lambda *options, data=DATA: call("schedule", data, "--host", kubeflow.url, *options)
+
+
+def answer(finished):
+    status, stdout, stderr = finished
+    assert status == 0, stderr
+    return json.loads(stdout)
+
+
+def refusal(finished):
+    status, stdout, stderr = finished
+    (line,) = stderr.splitlines()
+    assert (status, stdout) == (2, ""), line
+    return line
+
+
+def test_an_unchanged_pipeline_is_uploaded_once(submit, kubeflow):
+    status, stdout, _ = submit()
+    (run,) = kubeflow.stored["runs"]
+    assert (status, stdout) == (0, f"{kubeflow.url}/#/runs/details/{run['run_id']}\n")
+    assert (run["service_account"], kubeflow.parameters(run)["data"]) == ("fmixbert", DATA)
+
+    # In another process, whose sets have another order.
+    variables = {**os.environ, "PYTHONHASHSEED": "1"}
+    again = fmixbert("submit", f"{DATA}-2", "--host", f"{kubeflow.url}/#/runs", env=variables)
+    assert (again.returncode, len(again.stderr.splitlines())) == (0, 1), again.stderr
+    answer(submit("--json", "--set", "seed=7"))
+    answer(submit("--json", "--image", "other:1"))
+    runs = kubeflow.stored["runs"]
+    versions = [run["pipeline_version_reference"]["pipeline_version_id"] for run in runs]
+    assert [versions.index(one) for one in versions] == [0, 0, 2, 3]
+    assert json.loads(kubeflow.parameters(runs[2])["settings"])["seed"] == 7
+    assert len(kubeflow.stored["pipelines"]) == len(kubeflow.stored["experiments"]) == 1
+
+
+@pytest.mark.parametrize("kind", ["study", "tune"])
+def test_each_pipeline_has_its_own_name(submit, kubeflow, kind):
+    result = answer(submit("--json", "--pipeline", kind, "--set", "name=My_Shop"))
+    assert (result["pipeline"], result["state"]) == (f"my-shop-{kind}", None)
+    assert kubeflow.spec(*kubeflow.stored["runs"]).pipeline_info.name == f"fmixbert-{kind}"
+
+
+def test_local_reviews_are_uploaded_once_and_nothing_else_is(
+    submit, kubeflow, bucket, write, tmp_path, monkeypatch
+):
+    for name in ("export/a.csv", "export/2024/b c.csv", "export/.env", "export/notes.txt"):
+        write(REVIEWS, name)
+    unrated = write("review\nhm\n", "more.csv")
+    monkeypatch.chdir(tmp_path)
+    options = ["--json", "--bucket", f"{bucket}/", "--unrated", unrated]
+    data = answer(submit(*options, data="./export/"))["data"]
+    given = kubeflow.parameters(*kubeflow.stored["runs"])
+    unrated = json.loads(given["settings"])["data"]["unrated"]
+    assert (given["data"], data.startswith(f"{bucket}/data/")) == (data, True)
+    assert {address: s3.get(address).decode() for address in s3.list_objects(bucket)} == {
+        f"{data}/a.csv": REVIEWS,
+        f"{data}/2024/b c.csv": REVIEWS,
+        unrated: "review\nhm\n",
+    }
+    with monkeypatch.context() as patch:
+        patch.setattr(s3, "upload", None)
+        assert answer(submit(*options, data=tmp_path / "export"))["data"] == data
+    write(REVIEWS + "bad,1\n", "export/a.csv")
+    assert answer(submit(*options, data="export"))["data"] != data
+    assert s3.get(f"{data}/a.csv").decode() == REVIEWS  # An earlier run may still be reading it.
+    assert "no file or folder" in refusal(submit(*options, data="absent.csv"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--set", "model.encoder=/models/bert"], "model.encoder: pods cannot see /models/bert"),
+        (["--set", "model.albert=models/en-de"], "model.albert: pods cannot see"),
+        (["--set", "model.by_language.zh=~/bert"], "model.by_language.zh: pods cannot see"),
+        (["--set", "translate.model=models/{source}-{target}"], "translate.model: pods cannot"),
+        (["--set", "filter.dictionary=words.tsv"], "filter.dictionary: pods cannot see"),
+        (["--set", "translate.cache=cache"], "translate.cache: pods share no folder"),
+        (["--unrated", "more.csv"], "cannot see more.csv, and there is no bucket"),
+        (["--unrated", "gs://a/b"], "s3://BUCKET/... addresses only"),
+        (["--bucket", "s3://BUCKET/fmixbert"], "still has the example's BUCKET"),
+        (["--host", ""], "--host must be an address"),
+        (["--host", "localhost:8080"], "--host must be an address"),
+        (["--host", "http://me:hunter2@127.0.0.1:1"], "takes no login"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_request(
+    submit, kubeflow, tmp_path, monkeypatch, options, message
+):
+    (tmp_path / "models" / "en-de").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    assert message in refusal(submit(*options))
+    assert not kubeflow.requests
+
+
+def test_files_that_the_image_holds_may_be_named(submit, write):
+    options = ["--json", "--profile", write("in_image: [/opt/models]", "profile.yaml")]
+    assert answer(submit(*options, "--preset", "full", "--set", "model.encoder=/opt/models/bert"))
+    assert "cannot see" in refusal(submit(*options, "--set", "model.encoder=/opt/models/../bert"))
+
+
+@pytest.mark.parametrize(
+    ("states", "failure", "end", "words"),
+    [
+        (["PENDING", "RUNNING", "PAUSED", "SUCCEEDED"], {}, "SUCCEEDED", "succeeded"),
+        (
+            ["RUNNING", "FAILED"],
+            {
+                "run_details": {
+                    "task_details": [
+                        {"display_name": "ingest", "state": "SUCCEEDED"},
+                        {"display_name": "filter(0)", "state": "FAILED"},
+                        {"display_name": "filter(1)", "state": "FAILED"},
+                    ]
+                }
+            },
+            "FAILED",
+            "ended as FAILED. Failed: filter. Its logs",
+        ),
+        (["RUNNING", "CANCELED"], {}, "CANCELED", "ended as CANCELED"),
+        (["CANCELING"], {}, "CANCELED", "ended as CANCELED"),
+        (
+            ["FAILED"],
+            {"state_history": [{"state": "CANCELING"}, {"state": "FAILED"}]},
+            "CANCELED",
+            "CANCELED",
+        ),
+        (["SKIPPED"], {}, "SKIPPED", "ended as SKIPPED"),
+    ],
+)
+def test_waiting_exits_by_the_runs_true_state(submit, kubeflow, states, failure, end, words):
+    kubeflow.states, kubeflow.failure = states, failure
+    status, stdout, stderr = submit("--wait", "--json")
+    assert (status, json.loads(stdout)["state"]) == (int(end != "SUCCEEDED"), end)
+    assert words in stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "times", "status", "words"),
+    [(503, 3, 0, "succeeded"), (503, 10_000, 1, "may still be going"), (401, 1, 2, "may still")],
+)
+def test_trouble_while_waiting(submit, kubeflow, monkeypatch, trouble, times, status, words):
+    monkeypatch.setattr(api, "_LONGEST_OUTAGE", 1)
+    answers = iter([("no healthy upstream", trouble)] * times)
+    kubeflow.intercept = lambda request: "/runs/" in request.path and next(answers, None)
+    finished = submit("--wait")
+    assert (finished[0], words in finished[2].splitlines()[-1]) == (status, True)
+
+
+def test_several_users_need_a_namespace_and_a_good_token(submit, kubeflow, monkeypatch):
+    kubeflow.token = "fresh"
+    assert "needs --namespace" in refusal(submit())
+    assert TOKEN_VARIABLE in refusal(submit("--namespace", "team"))
+    for token, message in (("hunter2", "wrong or expired"), ("hunter2\nmore", "on one line")):
+        monkeypatch.setenv(TOKEN_VARIABLE, token)
+        line = refusal(submit("--namespace", "team"))
+        assert (message in line, "hunter2" in line) == (True, False)
+    monkeypatch.setenv(TOKEN_VARIABLE, "fresh\n")
+    assert "not authorized in the namespace 'other'" in refusal(submit("--namespace", "other"))
+    for _ in range(2):
+        answer(submit("--namespace", "team", "--wait", "--json"))
+    assert [one["namespace"] for one in kubeflow.stored["pipelines"]] == ["team"]
+
+
+def test_a_projected_token_is_read_anew_as_it_is_replaced(submit, kubeflow, tmp_path):
+    def rotate(request):
+        kubeflow.token = (tmp_path / "projected").read_text()
+        (tmp_path / "projected").write_text(f"token-{len(kubeflow.requests)}")
+
+    (tmp_path / "projected").write_text("first")
+    kubeflow.intercept, kubeflow.states = rotate, ["RUNNING", "SUCCEEDED"]
+    assert answer(submit("--namespace", "team", "--wait", "--json"))["state"] == "SUCCEEDED"
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        (("", 302, {"Location": "/dex/auth"}), "asks for a login"),
+        (("<html>Kubeflow</html>", 200), "ends in /pipeline"),
+        (("Not Found", 404), "ends in /pipeline"),
+        (("no healthy upstream", 503), "failed to answer (503)"),
+    ],
+)
+def test_something_else_answers(submit, kubeflow, reply, message):
+    kubeflow.intercept = lambda _: reply
+    assert message in refusal(submit())
+    assert len(kubeflow.requests) == 1
+
+
+def test_nothing_answers(submit, kubeflow, monkeypatch):
+    monkeypatch.setattr(api, "_FIRST_TIMEOUTS", (0.3, 0.3))
+    started = time.monotonic()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        for port, cause in ((*free_ports(1), "refused"), (silent.getsockname()[1], "timed out")):
+            line = refusal(submit("--host", f"http://127.0.0.1:{port}"))
+            assert ("does not answer" in line, cause in line) == (True, True), line
+    assert time.monotonic() - started < 5
+
+
+def test_there_is_only_ever_one_recurring_run(schedule, kubeflow):
+    def changed(*options, **data):
+        result = answer(schedule("--json", *options, **data))
+        (only,) = kubeflow.stored["recurring_runs"]
+        assert result["recurring_run_id"] == only["recurring_run_id"]
+        return result["change"], only
+
+    change, first = changed("--cron", "30 4 * * 7")
+    assert (change, first["trigger"]) == ("created", {"cron_schedule": {"cron": "0 30 4 * * 0"}})
+    assert (first["max_concurrency"], first["no_catchup"]) == (1, True)
+    assert changed("--cron", "30 4 * * 0") == ("unchanged", first)
+    assert changed()[0] == "updated"
+    assert changed(data=f"{DATA}-2")[0] == "updated"
+    change, last = changed("--set", "seed=1", data=f"{DATA}-2")
+    assert (change, json.loads(kubeflow.parameters(last)["settings"])["seed"]) == ("updated", 1)
+    last["status"] = "DISABLED"
+    assert changed("--set", "seed=1", data=f"{DATA}-2")[1]["status"] == "ENABLED"
+    assert all("ORPHAN" in one for one in kubeflow.requests if one.startswith("DELETE"))
+    assert not kubeflow.stored["runs"]
+
+
+def test_a_refused_schedule_leaves_the_earlier_one(schedule, kubeflow):
+    first = answer(schedule("--json"))
+    assert "five fields" in refusal(schedule("--cron", "0 0 3 * * 1"))
+    denied = {"message": "service account is not allowed"}, 400
+    kubeflow.intercept = lambda request: request.method == "POST" and denied
+    assert "is not allowed" in refusal(schedule("--cron", "@daily"))
+    (only,) = kubeflow.stored["recurring_runs"]
+    assert only["recurring_run_id"] == first["recurring_run_id"]
+
+
+def test_scheduling_a_local_file_says_that_it_will_not_grow(schedule, bucket, write):
+    status, _, stderr = schedule("--bucket", bucket, data=write(REVIEWS))
+    assert (status, "today's copy" in stderr) == (0, True)
