@@ -51,7 +51,7 @@ def test_from_ci_through_pods_that_share_no_disk_and_lose_their_nodes(
         *("retrain", data, "--host", kubeflow.url, "--json", "--fail-if-refused"),
         *("--profile", write(json.dumps(profile), "profile.yaml")),
         *("--summary", summary := tmp_path / "summary.md"),
-        *as_options([*quick_assignments(tiny_encoder), "train.checkpoint_seconds=0.1"]),
+        *as_options([*quick_assignments(tiny_encoder), "gate.min_gain=0.01"]),
     ]
     # A CI job that is cancelled leaves its run going, and the next one waits for that run.
     with subprocess.Popen(command_for(arguments), stderr=subprocess.PIPE, text=True) as job:
@@ -75,6 +75,8 @@ def test_from_ci_through_pods_that_share_no_disk_and_lose_their_nodes(
     assert result["metrics"]["natural"]["mcc"] == measured > 0.5
     assert f"| {measured:.3f} (" in summary.read_text()
     assert "version 1 passed the gate" in summary.read_text()
+    assert "there is no champion yet" in summary.read_text()
+    assert any("teacher: carrying on from step" in line for line in pods.logs)
     assert not s3.list_objects(f"{bucket}/fmixbert/checkpoints")
     assert not any(pods.folder.iterdir())
 

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from fmixbert.data.corpus import Corpus
 from fmixbert.evaluation.evidence import FOLDER, Evidence
+from fmixbert.evaluation.gate import gate_checks
 from fmixbert.evaluation.records import CHECKPOINT, Assessment, Champion, Outcome, TrainingRecord
-from fmixbert.lineage import Check
+from fmixbert.lineage import Check, objections
 from fmixbert.report.card import model_card
 from fmixbert.report.page import render_report
 from fmixbert.settings import Settings
@@ -47,11 +48,18 @@ def register(
             registry.set_card(version, model_card(result, lineage, tags))
             result.save(outcome)
 
-        through_the_gate(
-            *(registry, version, evidence, measured.champion, settings.gate),
-            reason=f"passed the gate in run {run.id}",
-            publish=publish,
-        )
+        rival = measured.champion
+        checks = gate_checks(evidence.candidate, rival, settings.gate)
+        is_crowned = registry.champion() == version != (rival and rival.version)
+        if is_crowned and not objections(checks):
+            # By an attempt whose pod was then lost. The gate would now judge it against itself.
+            publish(checks, rival)
+        else:
+            through_the_gate(
+                *(registry, version, evidence, rival, settings.gate),
+                reason=f"passed the gate in run {run.id}",
+                publish=publish,
+            )
     result = Outcome.load(outcome)
     if retraining:
         Retraining.load(retraining).finish(result)
