@@ -23,6 +23,7 @@ from fmixbert.errors import InputError
 
 TOKEN_VARIABLE = "FMIXBERT_KFP_TOKEN"
 
+_UI_VARIABLE = "KF_PIPELINES_UI_ENDPOINT"  # KFP's own, for a host that serves only the API
 _TIMEOUTS = 5, 60  # seconds to connect, and to answer
 _FIRST_TIMEOUTS = 5, 10
 _LONGEST_PAUSE = 20  # seconds between two looks at a run
@@ -74,7 +75,8 @@ class Kubeflow:
             )
 
     def url(self, page: Literal["runs", "recurringrun"], identifier: str) -> str:
-        return f"{self.host}/#/{page}/details/{identifier}"
+        site = os.environ.get(_UI_VARIABLE) or self.host
+        return f"{site.rstrip('/')}/#/{page}/details/{identifier}"
 
     def experiment(self, name: str) -> str:
         with _quietly():

@@ -60,9 +60,11 @@ def test_an_unchanged_pipeline_is_uploaded_once(submit, kubeflow):
 
 
 @pytest.mark.parametrize("kind", ["study", "tune"])
-def test_each_pipeline_has_its_own_name(submit, kubeflow, kind):
+def test_each_pipeline_has_its_own_name(submit, kubeflow, kind, monkeypatch):
+    monkeypatch.setenv("KF_PIPELINES_UI_ENDPOINT", "https://ui.example/")
     result = answer(submit("--json", "--pipeline", kind, "--set", "name=My_Shop"))
     assert (result["pipeline"], result["state"]) == (f"my-shop-{kind}", None)
+    assert result["url"] == f"https://ui.example/#/runs/details/{result['run_id']}"
     assert kubeflow.spec(*kubeflow.stored["runs"]).pipeline_info.name == f"fmixbert-{kind}"
 
 
