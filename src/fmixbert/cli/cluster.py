@@ -195,6 +195,10 @@ def retrain(
     kind, settings = _pipeline_of(context)
     if host is None and (profile or namespace):
         raise InputError("--profile and --namespace need --host. Leave them out to train here.")
+    from fmixbert.cli.terminal import quieten_libraries
+
+    if not verbose:
+        quieten_libraries()
     from fmixbert.cli.retraining import retrain_command
     from fmixbert.cli.submitting import Submission
 
