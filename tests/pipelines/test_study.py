@@ -1,6 +1,6 @@
-"""A study through kfp.local: killed, resumed, and with one method that cannot train."""
+"""A study in tasks that share no disk: killed, resumed, and with one method that cannot train."""
 
-import os
+import json
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,45 +8,42 @@ import mlflow
 import polars as pl
 import pytest
 from safetensors.torch import load_file, save_file
-from tests.builders import (
-    as_options,
-    fmixbert,
-    json_of,
-    killed_after,
-    quick_assignments,
-    save_tiny_encoder,
-)
+from tests.builders import as_options, fmixbert, quick_assignments, save_tiny_encoder
 
+from fmixbert.data import s3
 from fmixbert.example import synthetic_reviews
 
 METHODS = ["bert_bt", "f_mixbert", "albert", "textcnn"]
 
 
-@pytest.fixture(scope="module")
-def study(tmp_path_factory, tiny_encoder):
-    folder = tmp_path_factory.mktemp("study")
+@pytest.fixture
+def study(call, pods, mlflow_server, bucket, tmp_path, tiny_encoder):
     reviews = synthetic_reviews(1400, 0, 500, unrated_share=0.2).drop("meant")
-    reviews.with_columns(other="So, " + pl.col("review")).write_csv(folder / "reviews.csv")
-    broken = save_tiny_encoder(folder / "albert", "albert") / "model.safetensors"
+    reviews = reviews.with_columns(other="So, " + pl.col("review"))
+    s3.put(f"{bucket}/reviews.csv", reviews.write_csv().encode())
+    broken = save_tiny_encoder(tmp_path / "albert", "albert") / "model.safetensors"
     save_file({name: one * float("nan") for name, one in load_file(broken).items()}, broken)
     more = [f"model.albert={broken.parent}", "data.views=other", "train.max_steps=20"]
     arguments = [
-        *("study", folder / "reviews.csv", "--json", "--ratios", "1,1:5", "--seeds", 1),
+        *("study", f"{bucket}/reviews.csv", "--json", "--ratios", "1,1:5", "--seeds", 1),
         *("--methods", ",".join(METHODS), *as_options([*quick_assignments(tiny_encoder), *more])),
     ]
-    variables = {**os.environ, "FMIXBERT_HOME": str(folder / "home")}
-    killed_after("BERT_bt at", *arguments, env=variables)
-    client = mlflow.MlflowClient(f"sqlite:///{folder}/home/mlflow.db")
+    pods.all_lost_after = "/8 BERT_bt at"
+    status, _, stderr = call(*arguments)
+    assert (status, pods.started["train_cells"], pods.started["report_study"]) == (1, 2, 0), stderr
+    client = mlflow.MlflowClient(mlflow_server)
     experiments = [client.get_experiment_by_name("fmixbert").experiment_id]
     before = client.search_runs(experiments, "status = 'FINISHED'")
-    finished = fmixbert(*arguments, env=variables)
+    pods.restore()
+    status, stdout, stderr = call(*arguments)
+    assert status == 0, stderr
     runs = client.search_runs(experiments)
     return SimpleNamespace(
-        client=client, before=before, runs=runs, stderr=finished.stderr, **json_of(finished)
+        client=client, before=before, runs=runs, stderr=stderr, **json.loads(stdout)
     )
 
 
-def test_a_killed_study_keeps_its_finished_cells_and_does_the_rest(study):
+def test_a_killed_study_keeps_its_finished_cells_and_reports_all(study):
     assert 1 <= len(study.before) < 6
     assert f"{len(study.before)} of them already done; training will take about" in study.stderr
     assert {run.info.run_id for run in study.before} < {one["run_id"] for one in study.results}
@@ -56,8 +53,7 @@ def test_a_killed_study_keeps_its_finished_cells_and_does_the_rest(study):
         for method in ["albert", "bert_bt", "f_mixbert", "textcnn"]
     ]
 
-
-def test_a_failed_cell_is_shown_and_the_others_are_scored(study):
+    # A failed cell is shown, and the others are scored.
     assert study.failed == 2
     for one in study.results:
         if one["method"] == "albert":
@@ -68,8 +64,7 @@ def test_a_failed_cell_is_shown_and_the_others_are_scored(study):
     assert "Training diverged" in Path(study.report).read_text(encoding="utf-8")
     assert "| ALBERT    | failed" in Path(study.markdown).read_text(encoding="utf-8")
 
-
-def test_mlflow_has_one_parent_and_a_child_for_each_cell_and_no_model(study):
+    # MLflow has one parent, a child for each cell, and no model.
     parents = [run.data.tags.get("mlflow.parentRunId") for run in study.runs]
     assert sorted(parents, key=bool) == [None, *[study.run_id] * 8]
     assert {run.info.status for run in study.runs} == {"FINISHED", "FAILED"}

@@ -1,11 +1,12 @@
-"""A search as on a cluster: data in S3, an MLflow server, and PostgreSQL for Optuna."""
+"""A search as on a cluster: tasks that share S3, an MLflow server and PostgreSQL, but no disk."""
 
+import json
 from pathlib import Path
 
 import mlflow
 import optuna
 import polars as pl
-from tests.builders import as_options, fmixbert, json_of, killed_after, quick_assignments
+from tests.builders import as_options, quick_assignments
 
 from fmixbert.config import load_settings
 from fmixbert.data import s3
@@ -14,17 +15,20 @@ from fmixbert.home import STORAGE_VARIABLE
 
 
 def test_a_search_killed_at_trial_3_of_6_resumes_and_ships_its_best(
-    mlflow_server, postgres_server, bucket, tiny_encoder, tmp_path, monkeypatch
+    call, pods, mlflow_server, postgres_server, bucket, tiny_encoder, tmp_path, monkeypatch
 ):
     monkeypatch.setenv(STORAGE_VARIABLE, postgres_server)
     reviews = synthetic_reviews(700, 300, 300, unrated_share=0.1).drop("meant")
     s3.put(f"{bucket}/export/a.jsonl", reviews.write_ndjson().encode())
     options = as_options([*quick_assignments(tiny_encoder), "data.classes=3", "name=resumed"])
     arguments = ["tune", f"{bucket}/export", "--trials", 6, "--also", "learning_rate", "--json"]
-    killed_after("trial 2 (", *arguments, *options)
-    finished = fmixbert(*arguments, *options)
-    result = json_of(finished)
-    assert "of them already done" in finished.stderr
+    pods.all_lost_after = "trial 2 ("
+    status, _, stderr = call(*arguments, *options)
+    assert (status, pods.started["run_trials"], pods.started["finish_search"]) == (1, 2, 0), stderr
+    pods.restore()
+    status, stdout, stderr = call(*arguments, *options)
+    assert (status, "of them already done" in stderr) == (0, True), stderr
+    result = json.loads(stdout)
     assert result["metrics"]["balanced"]["macro_f1"] > 0.7
 
     trials, best = result["search"]["trials"], result["search"]["best"]
@@ -56,7 +60,5 @@ def test_a_search_killed_at_trial_3_of_6_resumes_and_ships_its_best(
     assert "<h3>History</h3><svg" in Path(result["report"]).read_text(encoding="utf-8")
 
     output = tmp_path / "out.csv"
-    fmixbert(
-        "predict", f"{bucket}/export", "--output", output, "--model", 1, "--set", "name=resumed"
-    )
+    call("predict", f"{bucket}/export", "--output", output, "--model", 1, "--set", "name=resumed")
     assert set(pl.read_csv(output)["sentiment"]) == {"negative", "neutral", "positive"}
