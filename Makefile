@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test test-slow images install lint format lock
+.PHONY: run test test-slow bench images install lint format lock
 
 run: $(INSTALLED)
 	@$(BIN)/fmixbert run $(if $(DATA),"$$DATA") $(ARGS)
@@ -13,6 +13,15 @@ test: lint
 # Builds the CPU image, among other things. docs/infrastructure.md lists what it needs.
 test-slow: $(INSTALLED)
 	SLOW_TESTS=1 $(BIN)/pytest tests/infra
+
+# DATA is the folder with the review sets that docs/benchmarks.md lists. Hours; the quality part resumes.
+bench: $(INSTALLED)
+	@test -d "$$DATA" || { echo "Name the folder with the review sets: make bench DATA=folder" >&2; exit 2; }
+	$(BIN)/pip install -qq --constraint requirements.lock --editable '.[bench]'
+	$(BIN)/python -m benchmarks.quality "$$DATA" --ablate flipkart
+	$(BIN)/python -m benchmarks.speed.throughput "$$DATA"
+	$(BIN)/python -m benchmarks.speed.time_to_quality "$$DATA"
+	$(BIN)/python -m benchmarks.speed.interfaces "$$DATA"
 
 # Takes REGISTRY, TAG, DEVICES, BUILDER and PUSH=1.
 images:

@@ -18,3 +18,9 @@ def alternate(rivals: Mapping[str, Callable[[], object]], rounds: int = 3) -> di
 
 def print_row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_header(*titles: object) -> None:
+    print()
+    print_row(*titles)
+    print("|---" * len(titles) + "|")

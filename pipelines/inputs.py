@@ -66,8 +66,9 @@ def fingerprints(data: str, settings: Settings, profile: Profile | None) -> dict
     """Of the data, the settings and the code. With a profile, its images are what runs."""
     named = [] if profile else [_content(path) for _, path in _local_paths(settings)]
     libraries = profile.images.model_dump() if profile else library_versions()
+    limit = settings.data.max_gigabytes
     facts = {
-        "data": [snapshots.fingerprint(one) for one in _exports(data, settings)],
+        "data": [snapshots.fingerprint(one, limit) for one in _exports(data, settings)],
         "settings": [settings.model_dump(exclude=_WITHOUT_EFFECT), named],
         "code": [code_version(), libraries],
     }

@@ -8,6 +8,7 @@ MethodName = Literal[
     "bert_bt",
     "mixbert",
     "f_mixbert",
+    "f_mixbert_plus",
     "albert",
     "f_mixalbert",
     "bert_focal",
@@ -28,6 +29,8 @@ class MethodParts:
     focal: bool = False
     # The labelled texts whose back-translations it reads.
     views_of: Literal["rare", "all"] | None = None
+    # Whether it has this project's additions, which no paper describes.
+    plus: bool = False
 
     @property
     def reads_words(self) -> bool:
@@ -44,6 +47,7 @@ METHODS: dict[MethodName, MethodParts] = {
     "bert_bt": MethodParts("BERT_bt", views_of="rare"),
     "mixbert": MethodParts("MixBERT", guesser="teacher", views_of="rare"),
     "f_mixbert": MethodParts("F_MixBERT", guesser="teacher", focal=True, views_of="rare"),
+    "f_mixbert_plus": MethodParts("F_MixBERT+", "encoder", "teacher", True, "rare", plus=True),
     "albert": MethodParts("ALBERT", "albert"),
     "f_mixalbert": MethodParts("F_MixALBERT", "albert", "teacher", focal=True, views_of="rare"),
     "bert_focal": MethodParts("BERT, focal loss", focal=True),

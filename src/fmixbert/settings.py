@@ -1,6 +1,6 @@
 """Every setting of a run, as one typed object. The defaults are the `quick` preset."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from fmixbert.methods import FIRST_PAPER, MethodName
+from fmixbert.methods import FIRST_PAPER, METHODS, MethodName
 
 
 def _listed(value: object) -> object:
@@ -124,9 +124,17 @@ class TranslateSettings(Section):
     by_language: dict[str, Translator] = {
         "en": Translator(model="google/flan-t5-base", pivots=["de", "fr"])
     }
-    max_words: NonNegativeInt | None = 3000
+    max_words: NonNegativeInt | Literal["auto"] | None = "auto"
     beams: PositiveInt = 1
     cache: str | None = None
+
+    @property
+    def word_budget(self) -> int | None:
+        return 3000 if self.max_words == "auto" else self.max_words
+
+    @property
+    def is_asked_for(self) -> bool:
+        return self != TranslateSettings(cache=self.cache)
 
 
 class SplitSettings(Section):
@@ -134,7 +142,7 @@ class SplitSettings(Section):
     labels: PositiveInt | None = None
     share: Portion | None = None
     majority_labels: PositiveInt | None = 4000
-    unlabelled: NonNegativeInt | None = 2000
+    unlabelled: NonNegativeInt | None = 4000
     holdout_per_class: PositiveInt | None = 5000
 
     @property
@@ -161,11 +169,11 @@ class ModelSettings(Section):
 class TrainSettings(Section):
     epochs: PositiveFloat = 8
     min_steps: PositiveInt = 1
-    max_steps: PositiveInt | None = 150
+    max_steps: PositiveInt | None = 100
     teacher_max_steps: PositiveInt | None = 150
     batch_size: PositiveInt = 32
     unlabelled_batch_size: PositiveInt = 16
-    learning_rate: PositiveFloat = 7e-5
+    learning_rate: PositiveFloat = 1e-4
     teacher_learning_rate: PositiveFloat | None = None
     head_learning_rate: PositiveFloat = 1e-3
     word_learning_rate: PositiveFloat = 3e-3
@@ -174,7 +182,7 @@ class TrainSettings(Section):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     freeze_embeddings: bool = True
     start_from_teacher: bool = True
-    checks: PositiveInt = 4
+    checks: PositiveInt = 2
     check_rows_per_class: PositiveInt = 400
     checkpoint_seconds: NonNegativeFloat = 60
     processes: Annotated[int, Field(ge=1, le=64)] | None = None
@@ -209,7 +217,16 @@ class MixingSettings(Section):
 class FMixSettings(MixingSettings):
     original_view_weight: PositiveFloat = 1.0
     mix_depth: Annotated[float, Field(ge=0, lt=1)] = 10 / 12
-    pairing: Literal["same_class", "random"] = "same_class"
+    pairing: Literal["same_class", "random", "none"] = "same_class"
+
+
+class PlusSettings(Section):
+    rare_share: Annotated[float, Field(ge=0, le=0.5)] = 0.25
+    rare_epochs: PositiveFloat = 4
+    frozen_depth: Annotated[float, Field(ge=0, lt=1)] = 1 / 3
+    token_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.25
+    second_opinion: Share = 0.5
+    student_rate: PositiveFloat = 2
 
 
 class MixMatchSettings(MixingSettings):
@@ -266,7 +283,7 @@ class StudySettings(Section):
 class Settings(Section):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*$")] = "fmixbert"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    method: Method = "f_mixbert"
+    method: Method = "f_mixbert_plus"
     baselines: bool = False
     data: DataSettings = DataSettings()
     filter: FilterSettings = FilterSettings()
@@ -275,6 +292,7 @@ class Settings(Section):
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
     fmix: FMixSettings = FMixSettings()
+    plus: PlusSettings = PlusSettings()
     mixmatch: MixMatchSettings = MixMatchSettings()
     decision: DecisionSettings = DecisionSettings()
     gate: GateSettings = GateSettings()
@@ -290,6 +308,11 @@ class Settings(Section):
     @property
     def trained_methods(self) -> list[MethodName]:
         return [*self.baseline_methods, self.method]
+
+    def wants_views(self, methods: Collection[MethodName]) -> bool:
+        """F_MixBERT+ gains too little from back-translation to wait for it unasked."""
+        is_asked = bool(self.data.views) or self.translate.is_asked_for
+        return any(METHODS[one].views_of and (is_asked or not METHODS[one].plus) for one in methods)
 
     def changed(self, values: Mapping[str, object]) -> "Settings":
         """A checked copy with other values, given under dotted names."""

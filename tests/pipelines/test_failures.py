@@ -93,7 +93,7 @@ def test_after_a_kill_in_each_step_and_after_outages_a_rerun_completes(
     arguments, home, s3_cable, mlflow_server, monkeypatch
 ):
     for step in STEPS:
-        words = '"title": "F_MixBERT"' if step == "train-fmix" else f'"step": "{step}"'
+        words = '"title": "F_MixBERT+"' if step == "train-fmix" else f'"step": "{step}"'
         assert disturbed(words, kill, arguments, home)[0] == -signal.SIGKILL
     finished = fmixbert(*arguments)
     assert finished.stderr.count("reused:") == 2

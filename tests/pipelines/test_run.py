@@ -25,6 +25,7 @@ from tests.conftest import free_ports, serving
 from tests.pipelines.test_compile import STEPS
 
 import fmixbert as package
+from fmixbert.cli import running
 from fmixbert.data.corpus import HAS_LABEL, HAS_VIEW, IS_TRAINING, Corpus
 from fmixbert.evaluation.metrics import scores
 from fmixbert.example import synthetic_reviews
@@ -62,9 +63,8 @@ def first(tmp_path_factory, tiny_encoder):
     )
     result = json_of(finished)
     (split,) = home.glob("runs/*/steps/*/split-by-ratio/split")
-    return SimpleNamespace(
-        folder=folder, home=home, stderr=finished.stderr, split=Corpus.load(split), **result
-    )
+    facts = {"folder": folder, "home": home, "options": options, "stderr": finished.stderr}
+    return SimpleNamespace(split=Corpus.load(split), **facts, **result)
 
 
 @pytest.fixture
@@ -83,6 +83,40 @@ def test_a_good_first_model_is_promoted(first, client):
     version = client.get_model_version_by_alias("fmixbert", "champion")
     assert (version.run_id, version.tags["gate"]) == (first.run_id, "passed")
     assert version.tags["data_fingerprint"] == first.split.lineage.export.fingerprint
+
+
+class StartedError(BaseException):
+    pass
+
+
+def test_an_unchanged_rerun_starts_no_step_but_any_change_does(first, client, call, monkeypatch):
+    def start(*_):
+        raise StartedError
+
+    monkeypatch.setattr(running, "launch", start)
+    export = first.folder / "reviews.csv"
+    arguments = ["run", export, "--json", *first.options]
+    status, stdout, stderr = call(*arguments)
+    assert (status, "Nothing has changed" in stderr) == (0, True)
+    assert (json.loads(stdout)["run_id"], json.loads(stdout)["report"]) == (
+        first.run_id,
+        first.report,
+    )
+    for change in ("seed=1", "gate.min_mcc=0.99"):
+        with pytest.raises(StartedError):
+            call(*arguments, "--set", change)
+
+    content = export.read_bytes()
+    export.write_bytes(content.replace(b"north", b"south"))
+    with pytest.raises(StartedError):
+        call(*arguments)
+    export.write_bytes(content)
+
+    client.delete_registered_model_alias("fmixbert", "champion")
+    with pytest.raises(StartedError):
+        call(*arguments)
+    client.set_registered_model_alias("fmixbert", "champion", "1")
+    assert "Nothing has changed" in call(*arguments)[2]
 
 
 def test_each_step_did_its_work(first):
@@ -114,7 +148,7 @@ def test_mlflow_has_settings_curves_metrics_lineage_and_the_report(first, client
         "guess_share_negative",
         "validation_auc",
     ):
-        assert len(client.get_metric_history(first.run_id, curve)) >= 4
+        assert len(client.get_metric_history(first.run_id, curve)) >= 2
     assert run.inputs.dataset_inputs[0].dataset.name == "reviews.csv"
     assert {one.path for one in client.list_artifacts(first.run_id)} >= {
         "report.html",

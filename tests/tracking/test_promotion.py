@@ -151,6 +151,16 @@ def test_promote_force_rollback_and_their_history(add, call, monkeypatch):
     assert "release-bot: forced from 2 to 3 ([b]known issue)" in call("models", "list")[1]
 
 
+def test_a_champion_need_not_gain_on_itself(add):
+    assert add(10)() == []
+    registry, gate = Registry("fmixbert"), settings_with("gate.min_gain=0.05").gate
+    evidence = registry.evidence(1)
+    itself = meet_champion(registry, evidence, gate)
+    assert all(
+        one.passed for one in through_the_gate(registry, 1, evidence, itself, gate, reason="")
+    )
+
+
 def test_a_rerun_does_not_undo_a_rollback(add, call):
     add(30)()
     second = add(0)

@@ -28,7 +28,7 @@ def crash():
     raise SystemExit
 
 
-@pytest.mark.parametrize("method", ["f_mixbert", "mixmatchnl", "bilstm"])
+@pytest.mark.parametrize("method", ["f_mixbert", "f_mixbert_plus", "mixmatchnl", "bilstm"])
 @pytest.mark.parametrize(
     ("act", "seconds", "saved_step"),
     [(crash, 0, 4), (lambda: signal.raise_signal(signal.SIGTERM), 3600, 5)],

@@ -33,7 +33,9 @@ def test_each_method_learns_and_its_saved_model_answers_the_same(method, shared,
     again = Scorer.load(tmp_path / "checkpoint").predict(texts)
     assert again["p_negative"] == pytest.approx(answers["p_negative"], abs=1e-6)
     curves = trained.record.teacher_curve, trained.record.student_curve
-    assert sum(curve[-1]["step"] for curve in curves if curve) == 120 + 20
+    # F_MixBERT+'s teacher stops after four passes over the 200 negatives, a third of each batch.
+    teacher = 75 if METHODS[method].plus else 120
+    assert sum(curve[-1]["step"] for curve in curves if curve) == teacher + 20
 
 
 @pytest.mark.parametrize("start_from_teacher", [True, False])
@@ -68,7 +70,7 @@ def test_what_sets_the_supervised_baselines_apart(method, rows, negative_loss, t
 
 def test_the_plain_baseline_doubles_as_the_teacher_without_changing_it(tiny_encoder, monkeypatch):
     equal = ["max_steps=9", "teacher_max_steps=9", "start_from_teacher=false", "dropout=0.1"]
-    settings = settings_with(*(f"train.{one}" for one in equal))
+    settings = settings_with("method=f_mixbert", *(f"train.{one}" for one in equal))
     alone = Recipe(TEXTS, tiny_encoder, settings).teacher()
 
     titles, fit = [], recipes.fit

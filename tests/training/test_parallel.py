@@ -18,7 +18,7 @@ from fmixbert.training.checkpoints import CheckpointFolder
 from fmixbert.training.recipe import Recipe
 
 SHORT = "train.teacher_max_steps=4", "train.max_steps=4", "train.precision=fp32"
-METHODS = ["f_mixbert", "mixmatchnl", "textcnn"]
+METHODS = ["f_mixbert", "f_mixbert_plus", "mixmatchnl", "textcnn"]
 
 
 def trained(encoder, method, observe=ignore, checkpoints=None):
@@ -34,7 +34,7 @@ def results(encoder):
     for method in METHODS:
         settings = settings_with(*SHORT, f"method={method}")
         recipe = Recipe(texts_at(3, 20), encoder, settings)
-        built = recipe.build(settings, recipe.teacher() if method == "f_mixbert" else None)
+        built = recipe.build(settings, recipe.teacher() if "f_mix" in method else None)
         step = parallel.with_averaged_gradients(built.classifier.eval(), built.loss)
         step(1.0)[0].backward()
         found[method] = [one.grad for one in built.classifier.parameters() if one.requires_grad]

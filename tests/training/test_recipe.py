@@ -11,7 +11,7 @@ from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.pretrained import choose_encoder, download
 from fmixbert.settings import TrainSettings
 from fmixbert.training import loop
-from fmixbert.training.batches import Labelled
+from fmixbert.training.batches import Batches, Labelled
 from fmixbert.training.recipe import Recipe
 from fmixbert.training.supervised import Supervised
 from fmixbert.training.texts import TrainingTexts
@@ -88,7 +88,7 @@ def supervised(tiny_encoder):
     classifier = EncoderClassifier.from_encoder(tiny_encoder, CLASSES, 32, 0.0, bf16=False)
     texts, labels = examples(20, 20, seed=0)
     rows = Labelled(classifier.encode(texts), torch.tensor(labels))
-    return Supervised(classifier, rows, 8, np.random.default_rng(0))
+    return Supervised(classifier, rows, Batches(len(rows), 8, np.random.default_rng(0)))
 
 
 def test_the_best_checkpoint_is_kept_and_not_the_last(supervised, monkeypatch):
@@ -102,7 +102,7 @@ def test_the_best_checkpoint_is_kept_and_not_the_last(supervised, monkeypatch):
     kept = loop.fit(
         method,
         8,
-        TrainSettings(),
+        TrainSettings(checks=4),
         title="",
         observe=remember,
         validation=method.labelled,

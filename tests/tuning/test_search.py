@@ -13,7 +13,8 @@ from fmixbert.tuning.search import SharedSearch
 from fmixbert.tuning.space import changes_for, own_values, search_space, widened
 
 TEXTS = texts_at(4, 10)
-SPACE, PAPERS = search_space(settings_with()), own_values(settings_with(), TEXTS)
+SETTINGS = settings_with("method=f_mixbert")
+SPACE, PAPERS = search_space(SETTINGS), own_values(SETTINGS, TEXTS)
 
 
 @pytest.fixture(params=["embedded", "postgresql"])

@@ -29,8 +29,8 @@ def texts_to_translate(
     )
     wanted = wanted.sort(pl.int_range(pl.len()).over(HAS_LABEL), maintain_order=True)
     # Views that came with the export cost nothing, so no budget applies to them.
-    if settings.translate.max_words is None or settings.data.views:
+    if (budget := settings.translate.word_budget) is None or settings.data.views:
         return wanted
     words = pl.col("text").str.count_matches(WORD)
     cost = pl.when(words <= MAX_REVIEW_WORDS).then(words).otherwise(0)
-    return wanted.filter(cost.cum_sum() <= settings.translate.max_words)
+    return wanted.filter(cost.cum_sum() <= budget)

@@ -98,7 +98,9 @@ def _can_use_gpu() -> bool:
 
 def _usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 8)
+    # A pod sees all of its node's cores, and is told its own share by this variable.
+    allowed = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
+    return min(cores or 1, int(allowed or 8), 8)
 
 
 def _converted(model: Pretrained, folder: Path, number_format: str) -> Path:

@@ -93,6 +93,8 @@ def describe(
         return f"{summary.texts:,} texts; wordings: {spelled({**kept, 'rejected': rejected})}"
     if not any(METHODS[method].views_of for method in methods):
         return "no views, as training reads none"
+    if not settings.wants_views(methods):
+        return "no views, as none were asked for (translate.max_words)"
     if lineage.routes or settings.translate.max_words == 0:
         return "no views, as translate.max_words allows none"
     return f"no views, as no translator is set for the language {lineage.export.language!r}"

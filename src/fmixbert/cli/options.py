@@ -48,10 +48,10 @@ Preset = Annotated[
 ]
 Method = Annotated[
     str | None,
-    Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.", show_default="f_mixbert"),
+    Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.", show_default="f_mixbert_plus"),
 ]
 Baselines = Annotated[
-    bool | None, Option(help="Also train and track the rest of the first paper's four.")
+    bool | None, Option(help="Also train and track the first paper's four methods.")
 ]
 Config = Annotated[
     Path | None, Option(metavar="FILE", help="Settings as YAML.", rich_help_panel=_SETTINGS)

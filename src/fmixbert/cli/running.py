@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from fmixbert.cli.launching import SETTINGS, how_to_browse, launch, program, save_settings, short
+from fmixbert.cli.repeats import FinishedRun, run_key
 from fmixbert.cli.terminal import console
 from fmixbert.evaluation.records import Baseline, Outcome
 from fmixbert.lineage import DROPPED_ROWS, SUSPECT_LABELS
@@ -24,8 +25,14 @@ def run_command(
 ) -> bool:
     """Whether the model was promoted."""
     started = time.monotonic()
-    outcome, folder = launch(partial(run_locally, data, settings), keep_steps, verbose)
-    save_settings(outcome.search.applied_to(settings) if outcome.search else settings, folder)
+    key = run_key(data, settings)
+    if found := None if keep_steps else FinishedRun.find(key, settings):
+        outcome, folder = found[0].outcome, found[1]
+        print("Nothing has changed since an earlier run, so its result stands.", file=sys.stderr)
+    else:
+        outcome, folder = launch(partial(run_locally, data, settings), keep_steps, verbose)
+        save_settings(outcome.search.applied_to(settings) if outcome.search else settings, folder)
+        FinishedRun(outcome=outcome).keep(key, folder)
     if as_json:
         files = {
             "report": REPORT,

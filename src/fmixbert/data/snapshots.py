@@ -7,16 +7,18 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from fmixbert.data import s3
-from fmixbert.data.sources import _FORMATS, _is_data, _list_local
+from fmixbert.data.sources import FORMATS, Allowance, is_data, list_local
 from fmixbert.errors import InputError
 
 
-def fingerprint(location: str) -> str:
+def fingerprint(location: str, max_gigabytes: float) -> str:
     """Changes with the names and bytes of the files that ingest would read. Downloads nothing."""
     if location.startswith(s3.SCHEME):
         etags = s3.etags(location)
         return digest({name: etags[one] for one, name in _names(location, etags).items()})
-    return _local_fingerprint(_local_files(location))
+    files = _local_files(location)
+    Allowance(max_gigabytes, location).spend(sum(path.stat().st_size for path in files.values()))
+    return _local_fingerprint(files)
 
 
 def in_bucket(location: str, prefix: str) -> str:
@@ -44,7 +46,7 @@ def digest(facts: object) -> str:
 
 def _local_files(location: str) -> dict[str, Path]:
     location = os.path.expanduser(location)  # noqa: PTH111 (Path would turn "" into ".")
-    return {name: Path(one) for one, name in _names(location, _list_local(location)).items()}
+    return {name: Path(one) for one, name in _names(location, list_local(location)).items()}
 
 
 def _local_fingerprint(files: Mapping[str, Path]) -> str:
@@ -59,6 +61,6 @@ def _names(location: str, listed: Mapping[str, object]) -> dict[str, str]:
     if location in listed:
         return {location: PurePosixPath(location).name}
     names = {one: str(PurePosixPath(one).relative_to(location)) for one in listed}
-    if not any(map(_is_data, names.values())):
-        raise InputError(f"{location} holds no review files. These are read: {_FORMATS}.")
-    return {address: name for address, name in names.items() if _is_data(name)}
+    if not any(map(is_data, names.values())):
+        raise InputError(f"{location} holds no review files. These are read: {FORMATS}.")
+    return {address: name for address, name in names.items() if is_data(name)}

@@ -14,7 +14,7 @@ from fmixbert.data import s3
 from fmixbert.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
-_FORMATS = f"{', '.join(TABLE_SUFFIXES)}, also inside .gz or .zip"
+FORMATS = f"{', '.join(TABLE_SUFFIXES)}, also inside .gz or .zip"
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class SourceFile:
         return PurePosixPath(self.name).suffix.lower()
 
 
-class _Allowance:
+class Allowance:
     def __init__(self, gigabytes: float, what: str) -> None:
         self.bytes_left = gigabytes * 1e9
         self.message = (
@@ -47,16 +47,16 @@ def source_files(location: str, max_gigabytes: float) -> Iterator[SourceFile]:
     """Each table at `location`, in name order. A path is valid until the next one is taken."""
     location = os.path.expanduser(location)  # noqa: PTH111 (Path would mangle s3://)
     is_remote = location.startswith(s3.SCHEME)
-    sizes = s3.list_objects(location) if is_remote else _list_local(location)
+    sizes = s3.list_objects(location) if is_remote else list_local(location)
     names = {location: PurePosixPath(location).name}
     if location not in sizes:
         root = location if is_remote else Path(location).as_posix()
         names = {address: address.removeprefix(root + "/" * (root[-1] != "/")) for address in sizes}
-        names = {address: name for address, name in sorted(names.items()) if _is_data(name)}
+        names = {address: name for address, name in sorted(names.items()) if is_data(name)}
     if not names:
-        raise InputError(f"{location} holds no review files. These are read: {_FORMATS}.")
-    _Allowance(max_gigabytes, location).spend(sum(sizes[address] for address in names))
-    unpacked = _Allowance(max_gigabytes, f"Unpacked, {location}")
+        raise InputError(f"{location} holds no review files. These are read: {FORMATS}.")
+    Allowance(max_gigabytes, location).spend(sum(sizes[address] for address in names))
+    unpacked = Allowance(max_gigabytes, f"Unpacked, {location}")
     with tempfile.TemporaryDirectory(prefix="fmixbert-") as scratch:
         for address, name in names.items():
             file = SourceFile(name, Path(scratch, "download") if is_remote else Path(address))
@@ -68,7 +68,7 @@ def source_files(location: str, max_gigabytes: float) -> Iterator[SourceFile]:
                 raise InputError(f"{name} cannot be opened: {error}. Export it again.") from error
 
 
-def _list_local(location: str) -> dict[str, int]:
+def list_local(location: str) -> dict[str, int]:
     path = Path(location)
     if path.is_file():
         return {location: path.stat().st_size}
@@ -77,14 +77,14 @@ def _list_local(location: str) -> dict[str, int]:
     return {file.as_posix(): file.stat().st_size for file in path.rglob("*") if file.is_file()}
 
 
-def _is_data(name: str) -> bool:
+def is_data(name: str) -> bool:
     """False for notes, and for what macOS, Excel and Spark leave beside the data."""
     path = PurePosixPath(name.lower().removesuffix(".gz"))
     is_litter = any(part.startswith((".", "~$", "__macosx")) for part in path.parts)
     return path.suffix in (*TABLE_SUFFIXES, ".zip") and not is_litter
 
 
-def _unpack(file: SourceFile, target: Path, allowance: _Allowance) -> Iterator[SourceFile]:
+def _unpack(file: SourceFile, target: Path, allowance: Allowance) -> Iterator[SourceFile]:
     def unpacked(name: str, stream: IO[bytes] | gzip.GzipFile) -> Iterator[SourceFile]:
         inner = SourceFile(name, _copy(stream, target, allowance))
         return _unpack(inner, target.with_name(f"{target.name}+"), allowance)
@@ -94,9 +94,9 @@ def _unpack(file: SourceFile, target: Path, allowance: _Allowance) -> Iterator[S
             yield from unpacked(file.name[: -len(".gz")], stream)
     elif file.suffix == ".zip":
         with zipfile.ZipFile(file.path) as archive:
-            members = sorted(filter(_is_data, archive.namelist()))
+            members = sorted(filter(is_data, archive.namelist()))
             if not members:
-                raise InputError(f"{file.name} holds no review files. These are read: {_FORMATS}.")
+                raise InputError(f"{file.name} holds no review files. These are read: {FORMATS}.")
             for member in members:
                 with archive.open(member) as packed:
                     yield from unpacked(f"{file.name}/{member}", packed)
@@ -107,7 +107,7 @@ def _unpack(file: SourceFile, target: Path, allowance: _Allowance) -> Iterator[S
         yield file
 
 
-def _copy(stream: IO[bytes] | gzip.GzipFile, target: Path, allowance: _Allowance) -> Path:
+def _copy(stream: IO[bytes] | gzip.GzipFile, target: Path, allowance: Allowance) -> Path:
     # An archive's own account of its size is not to be trusted, so the bytes are counted.
     with target.open("wb") as copy:
         while chunk := stream.read(1 << 22):

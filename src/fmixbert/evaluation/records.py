@@ -182,6 +182,7 @@ class Outcome(Record):
     model_version: int
     promoted: bool
     gate: list[Check]
+    rival: int | None = None  # the champion that it was judged against
     slices: list[Slice] = []
     metrics: Metrics
     intervals: dict[str, dict[str, tuple[float, float]]]

@@ -1,6 +1,9 @@
 """Which device and number format to compute in."""
 
+import ctypes
 import os
+import platform
+from functools import cache
 
 import torch
 
@@ -12,6 +15,15 @@ os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@cache
+def keep_freed_memory() -> None:
+    """glibc hands large tensors back to the kernel, and page faults take a tenth of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 25)  # the most that it allows
 
 
 def share_cores(processes: int) -> None:

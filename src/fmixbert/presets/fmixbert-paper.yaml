@@ -29,6 +29,7 @@ train:
   dropout: 0.1
   freeze_embeddings: false
   start_from_teacher: false
+  checks: 4
   check_rows_per_class: 5000
 study:
   methods: [bert, bert_bt, mixbert, f_mixbert]

@@ -27,3 +27,5 @@ train:
   checks: 10
   checkpoint_seconds: 300  # one of BERT-base is nearly 2 GB
   check_rows_per_class: 5000
+plus:
+  student_rate: 1  # a long training has no need to hurry

@@ -9,7 +9,6 @@ from fmixbert.data.writers import write_table
 from fmixbert.errors import InputError
 from fmixbert.home import check_tracking_server
 from fmixbert.lineage import DROPPED_ROWS, Lineage, spelled
-from fmixbert.methods import METHODS
 from fmixbert.pretrained import choose_encoder, choose_routes
 from fmixbert.settings import Settings
 from fmixbert.steps.reporting import step
@@ -46,7 +45,7 @@ def ingest(
     else:
         training = inspection.reviews.filter(IS_TRAINING)
         label_budget(class_counts(training, settings.data.class_names), settings.split)
-    needs_translator = not settings.data.views and any(METHODS[one].views_of for one in methods)
+    needs_translator = not settings.data.views and settings.wants_views(methods)
     lineage = Lineage(
         export=export,
         encoder=choose_encoder(settings.model, export.language, methods[-1]),

@@ -76,6 +76,7 @@ def _outcome(
         model_version=version,
         promoted=all(check.passed for check in checks),
         gate=checks,
+        rival=measured.champion.version if measured.champion else None,
         slices=measured.champion.slices if measured.champion else [],
         metrics=measured.metrics,
         intervals={"balanced": measured.balanced.intervals, "natural": measured.natural.intervals},

@@ -22,7 +22,6 @@ from fmixbert.tracking.runs import Run, new_run, resumable_run, resumed_run
 from fmixbert.tracking.store import connect
 from fmixbert.training.recipe import Recipe
 from fmixbert.training.teacher import Teacher
-from fmixbert.training.texts import method_steps
 from fmixbert.tuning.search import RunningTrial, SharedSearch
 from fmixbert.tuning.space import changes_for, own_values, widened
 
@@ -120,7 +119,7 @@ def _run_trial(
     trial: RunningTrial, shared: SharedSearch, recipe: Recipe, lineage: Lineage, parent: Run
 ) -> TrainingRecord:
     settings = recipe.settings.changed(changes_for(trial.number, trial.values, recipe.settings))
-    steps = method_steps(settings.method, recipe.labels, settings.train)
+    steps = recipe.steps(settings)
     if trial.run_id:
         cut_short = Run(parent.client, trial.run_id)
         cut_short.delete_artifacts(_MODEL)

@@ -24,15 +24,19 @@ def draw_seconds(
     seconds: float = _TASK_START
     for method in methods:
         pace = paces[method]
-        seconds += method_steps(method, labels, train) * pace.step + scored * pace.scored_text
-        seconds += _CELL_START
-    students = {METHODS[one].network: one for one in methods if METHODS[one].guesser == "teacher"}
-    for network, student in students.items():
+        seconds += method_steps(method, labels, train, split.unlabelled) * pace.step
+        seconds += scored * pace.scored_text + _CELL_START
+    students = {
+        (METHODS[one].network, METHODS[one].plus): one
+        for one in methods
+        if METHODS[one].guesser == "teacher"
+    }
+    for (network, is_plus), student in students.items():
         pace = paces[student]
         seconds += min(split.unlabelled, train.pool_draws or split.unlabelled) * pace.scored_text
         baseline: MethodName = "albert" if network == "albert" else "bert"
         steps = teacher_steps(labels, train)
-        if baseline not in methods or method_steps(baseline, labels, train) != steps:
+        if is_plus or baseline not in methods or method_steps(baseline, labels, train) != steps:
             labelled_part = train.batch_size / (train.batch_size + train.unlabelled_batch_size)
             seconds += steps * pace.step * labelled_part
     return seconds

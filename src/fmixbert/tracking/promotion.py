@@ -64,7 +64,9 @@ def through_the_gate(
     """
     while True:
         rival = champion.version if champion else None
-        checks = gate_checks(evidence.candidate, champion, gate)
+        # A rerun may find its own version as the champion, and that cannot gain on itself.
+        own_gate = gate.model_copy(update={"min_gain": 0}) if rival == version else gate
+        checks = gate_checks(evidence.candidate, champion, own_gate)
         if not by_a_person and rival != version:
             checks += _reservations(registry, version, gate)
         publish(checks, champion)

@@ -21,11 +21,11 @@ class RegisteredModel(PythonModel):
     def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
         answers = self.model.predict(model_input)
         # MLflow's server would write NaN, which is not JSON. These types become null.
-        return (
-            answers.convert_dtypes(convert_integer=False)
-            if answers.isna().any(axis=None)
-            else answers
-        )
+        if answers.isna().any(axis=None):
+            return answers.astype(
+                {name: "string" if name == "sentiment" else "Float64" for name in answers}
+            )
+        return answers
 
 
 set_model(RegisteredModel())

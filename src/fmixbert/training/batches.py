@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -58,12 +59,24 @@ def guess_shares(guesses: Tensor, classes: list[str]) -> dict[str, float]:
     }
 
 
+class Sampler(Protocol):
+    @property
+    def parts(self) -> list["Batches"]:
+        """What a checkpoint must hold."""
+
+    def __next__(self) -> list[int]: ...
+
+
 class Batches:
     """Row numbers, epoch after shuffled epoch. No batch is short, and none repeats a row."""
 
     def __init__(self, rows: int, size: int, random: np.random.Generator) -> None:
         self.rows, self.size, self.random = rows, min(size, rows), random
         self.rest: deque[int] = deque()  # of this epoch
+
+    @property
+    def parts(self) -> list["Batches"]:
+        return [self]
 
     def __next__(self) -> list[int]:
         if len(self.rest) < self.size:

@@ -1,6 +1,8 @@
 """One step of MixBERT: guess, pool, and mix within each class. With the focal loss, F_MixBERT."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Self
 
 import numpy as np
 import torch
@@ -9,11 +11,12 @@ from torch.nn import functional
 
 from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.model.packing import TokenIds, pack
-from fmixbert.settings import Settings
-from fmixbert.training.batches import Batches, Labelled, Pool, guess_shares
-from fmixbert.training.losses import Loss, average_views, sharpen
+from fmixbert.settings import PlusSettings, Settings
+from fmixbert.training.batches import Batches, Labelled, Pool, Sampler, guess_shares
+from fmixbert.training.losses import Loss, average_views, focal_loss_for, sharpen
 from fmixbert.training.mixing import draw_lambdas, draw_partners, mix_hidden, mix_rows
 from fmixbert.training.parallel import shared_pass
+from fmixbert.training.plus import ClassBatches, thinned
 
 
 class MixBert:
@@ -34,9 +37,15 @@ class MixBert:
         self.classifier, self.labelled, self.pool = classifier, labelled, pool
         self.settings, self.random, self.row_loss = settings.fmix, random, row_loss
         self.guesses = average_views(opinions, settings.fmix.original_view_weight)
-        self.labelled_batches = Batches(len(labelled), settings.train.batch_size, random)
-        self.pool_batches = Batches(len(pool), settings.train.unlabelled_batch_size, random)
-        self.batches = [self.labelled_batches, self.pool_batches]
+        train = settings.train
+        self.labelled_batches: Sampler = Batches(len(labelled), train.batch_size, random)
+        self.pool_batches: Sampler = Batches(len(pool), train.unlabelled_batch_size, random)
+        self.noise: Callable[[TokenIds], TokenIds] = lambda sequence: sequence
+        self.guess_loss, self.guess_weight = row_loss, 1.0
+
+    @property
+    def batches(self) -> list[Batches]:
+        return self.labelled_batches.parts + self.pool_batches.parts
 
     def loss(self, progress: float) -> tuple[Tensor, dict[str, float]]:
         classifier, settings = self.classifier, self.settings
@@ -45,6 +54,8 @@ class MixBert:
         same_class = settings.pairing == "same_class"
         partners = draw_partners(classes if same_class else torch.zeros_like(classes), self.random)
         lambdas = draw_lambdas(len(sequences), settings.mix_beta, self.random)
+        if settings.pairing == "none":
+            lambdas = torch.ones_like(lambdas)
 
         # Partners come from the batch itself, so the lower blocks run once for each text.
         cut = min(round(settings.mix_depth * classifier.depth), classifier.depth - 1)
@@ -53,15 +64,15 @@ class MixBert:
         mixed = mix_hidden(hidden, packing, partners, lambdas)
         logits = shared_pass(partial(classifier.upper, cut=cut), *mixed).cpu()
 
-        losses = self.row_loss(logits, mix_rows(targets, partners, lambdas))
-        labelled_loss = losses[~is_guess].mean()  # Eq. 10, or with the focal loss Eq. 14
+        mixed_targets = mix_rows(targets, partners, lambdas)
+        labelled_loss = self.row_loss(logits, mixed_targets)[~is_guess].mean()  # Eq. 10, or 14
         details = {"labelled_loss": labelled_loss.item()}
         if not is_guess.any():
             return labelled_loss, details
-        guessed_loss = losses[is_guess].mean()  # Eq. 11, or Eq. 18
+        guessed_loss = self.guess_loss(logits, mixed_targets)[is_guess].mean()  # Eq. 11, or 18
         details["guessed_loss"] = guessed_loss.item()
         details |= guess_shares(targets[is_guess], classifier.classes)
-        weight = settings.unlabelled_weight_at(progress)
+        weight = self.guess_weight * settings.unlabelled_weight_at(progress)
         return labelled_loss + weight * guessed_loss, details  # Eq. 12
 
     def temperature(self, progress: float) -> float:
@@ -74,7 +85,25 @@ class MixBert:
         pool_rows = next(self.pool_batches)
         views = [one[self.random.integers(len(one))] for one in self.pool.views[pool_rows].tolist()]
         sequences = labelled.sequences + [self.pool.sequences[view] for view in views]
+        sequences = [*map(self.noise, sequences)]
         one_hot = functional.one_hot(labelled.labels, len(self.classifier.classes)).float()
         targets = torch.cat([one_hot, sharpen(self.guesses[pool_rows], temperature)])
         order = torch.tensor([len(sequence) for sequence in sequences]).argsort(stable=True)
         return [sequences[row] for row in order.tolist()], targets[order], order >= len(labelled)
+
+
+class MixBertPlus(MixBert):
+    """The same step on other batches: even among the classes, and with tokens dropped."""
+
+    def rebalance(self, labelled_rows: int, guessed_rows: int, plus: PlusSettings) -> Self:
+        random, guessed = self.random, self.guesses.argmax(1)
+        self.labelled_batches = ClassBatches(
+            self.labelled.labels, labelled_rows, plus.rare_share, random
+        )
+        self.pool_batches = ClassBatches(guessed, guessed_rows, 1, random)
+        self.noise = partial(thinned, rate=plus.token_dropout, random=random)
+        # The focal factor would hold the student back from the certainty of its guesses.
+        unfocused = self.settings.model_copy(update={"focal_gamma": 0})
+        self.guess_loss = focal_loss_for(self.labelled.labels.unique(), unfocused)
+        self.guess_weight = guessed_rows / labelled_rows  # So every row counts alike.
+        return self

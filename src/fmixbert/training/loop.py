@@ -15,6 +15,7 @@ from torch import Tensor
 from fmixbert.errors import InputError
 from fmixbert.evaluation.metrics import confusion_matrix, equal_shares, mean_auc, scores
 from fmixbert.model.classifier import Classifier
+from fmixbert.model.hardware import keep_freed_memory
 from fmixbert.progress import note, progress_bar
 from fmixbert.settings import TrainSettings
 from fmixbert.training.batches import Batches, Labelled
@@ -65,6 +66,7 @@ def fit(
     checkpoint: Checkpoint | None = None,
 ) -> int:
     """Train in place. Keep the step with the best validation AUC, or the last; return it."""
+    keep_freed_memory()
     classifier = method.classifier
     optimizer = _optimizer(classifier, settings)
     rates = [group["lr"] for group in optimizer.param_groups]

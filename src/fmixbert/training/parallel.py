@@ -40,7 +40,7 @@ def ranks() -> int:
 
 
 def on_any_rank(is_so: bool) -> bool:
-    return bool(_Sum.apply(torch.tensor(int(is_so)))) if ranks() > 1 else is_so
+    return bool(_summed(torch.tensor(int(is_so)))) if ranks() > 1 else is_so
 
 
 def with_averaged_gradients(classifier: Classifier, step: Step) -> Step:
@@ -68,8 +68,7 @@ def shared_pass(
     before, after = (int(part.sum()) for part in (packing.lengths[:first], packing.lengths[end:]))
     own = compute(tokens[before : len(tokens) - after], Packing(packing.lengths[first:end]))
     gaps = (before, after) if per_token else (first, len(packing.lengths) - end)
-    whole: Tensor = _Sum.apply(functional.pad(own, (0, 0, *gaps)))
-    return whole
+    return _summed(functional.pad(own, (0, 0, *gaps)))
 
 
 def shared_logits(
@@ -81,8 +80,7 @@ def shared_logits(
         return classifier.logits(sequences, advance)
     logits, own = torch.zeros(len(sequences), len(classifier.classes)), slice(rank(), None, ranks())
     logits[own] = classifier.logits(sequences[own], lambda tokens: advance(tokens * ranks()))
-    distributed.all_reduce(logits)
-    return logits
+    return _summed(logits)
 
 
 def _bounds(lengths: Tensor, parts: int) -> list[int]:
@@ -105,3 +103,6 @@ class _Sum(torch.autograd.Function):
     @staticmethod
     def backward(_: Any, gradient: Tensor) -> Tensor:
         return _Sum.forward(_, gradient)
+
+
+_summed: Callable[[Tensor], Tensor] = _Sum.apply

@@ -1,12 +1,11 @@
 """Training on labels alone: every baseline of both papers, and F_MixBERT's teacher."""
 
-import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
 from fmixbert.model.classifier import Classifier
 from fmixbert.model.packing import pack
-from fmixbert.training.batches import Batches, Labelled
+from fmixbert.training.batches import Labelled, Sampler
 from fmixbert.training.losses import Loss, cross_entropy
 from fmixbert.training.parallel import shared_pass
 
@@ -16,15 +15,14 @@ class Supervised:
         self,
         classifier: Classifier,
         labelled: Labelled,
-        batch_size: int,
-        random: np.random.Generator,
+        sampler: Sampler,
         row_loss: Loss = cross_entropy,
     ) -> None:
         self.classifier, self.labelled, self.row_loss = classifier, labelled, row_loss
-        self.batches = [Batches(len(labelled), batch_size, random)]
+        self.sampler, self.batches = sampler, sampler.parts
 
     def loss(self, progress: float) -> tuple[Tensor, dict[str, float]]:
-        rows = sorted(next(self.batches[0]), key=lambda row: len(self.labelled.sequences[row]))
+        rows = sorted(next(self.sampler), key=lambda row: len(self.labelled.sequences[row]))
         batch = self.labelled.take(rows)
         logits = shared_pass(self.classifier, *pack(batch.sequences)).cpu()
         targets = functional.one_hot(batch.labels, logits.shape[1]).float()

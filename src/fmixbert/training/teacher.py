@@ -9,9 +9,6 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from fmixbert.evaluation.records import Curve
-from fmixbert.model.classifier import Classifier
-from fmixbert.training.batches import Pool
-from fmixbert.training.finishing import score
 
 _TENSORS, _CURVE, _OPINIONS = "teacher.safetensors", "teacher_curve.json", "opinions"
 
@@ -21,13 +18,6 @@ class Teacher:
     opinions: Tensor  # its probabilities for the pool, [texts, views, classes]
     weights: dict[str, Tensor]  # empty unless students start from them
     curve: Curve
-
-    @classmethod
-    def of(cls, trained: Classifier, pool: Pool, curve: Curve, keep_weights: bool) -> Self:
-        """The teacher reads each distinct wording once, before any student starts."""
-        opinions = score(trained, pool.sequences, "guessing labels").softmax(1)[pool.views]
-        weights = trained.state_dict() if keep_weights else {}
-        return cls(opinions, {name: one.cpu() for name, one in weights.items()}, curve)
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:

@@ -27,9 +27,12 @@ def teacher_steps(labels: int, train: TrainSettings) -> int:
     return _steps(labels, train, train.teacher_max_steps)
 
 
-def method_steps(method: MethodName, labels: int, train: TrainSettings) -> int:
-    """Budgets are equal: where students inherit the teacher's steps, the others get as many."""
-    steps = _steps(labels, train, train.max_steps)
+def method_steps(method: MethodName, labels: int, train: TrainSettings, pool: int = 0) -> int:
+    """Budgets are equal: where students inherit the teacher's steps, the others get as many.
+
+    F_MixBERT+ counts its epochs over the pool too.
+    """
+    steps = _steps(labels + pool * METHODS[method].plus, train, train.max_steps)
     if train.start_from_teacher and METHODS[method].guesser != "teacher":
         return steps + teacher_steps(labels, train)
     return steps

@@ -65,7 +65,7 @@ def own_values(settings: Settings, texts: TrainingTexts) -> dict[str, float]:
     """An automatic alpha is given as the weight of the rarest class against the commonest."""
     translated = texts.translated[1] if METHODS[settings.method].views_of == "rare" else []
     counts = Counter(texts.labelled[1] + translated).values()
-    automatic = max(counts) / (max(counts) + min(counts))
+    automatic = 0.5 if METHODS[settings.method].plus else max(counts) / (max(counts) + min(counts))
     values = dict(flatten(settings.model_dump()))
     return {
         name: automatic if values[name] is None else values[name] for name in search_space(settings)

@@ -1,0 +1,1 @@
+"""Quality against the rivals, on the same rows."""

@@ -1,0 +1,1 @@
+"""Speed against the rivals, side by side in one run."""
