@@ -14,6 +14,7 @@ from kfp.local import subprocess_task_handler
 
 from fmixbert.evaluation.records import Outcome
 from fmixbert.pipelines.cluster import Cluster
+from fmixbert.pipelines.forking import forking
 from fmixbert.pipelines.profile import Profile
 from fmixbert.pipelines.study import study_pipeline
 from fmixbert.pipelines.train import training_pipeline
@@ -66,6 +67,8 @@ def _execute(pipeline: Any, folder: Path, kept: list[str], **parameters: str) ->
             patch.object(subprocess_task_handler, "replace_python_executable", launch),
             # Otherwise a random.py in the working folder would hide Python's own.
             patch.dict(os.environ, PYTHONSAFEPATH="1"),
+            forking(subprocess_task_handler.run_local_subprocess) as start,
+            patch.object(subprocess_task_handler, "run_local_subprocess", start),
         ):
             outputs = pipeline(**parameters).outputs
     finally:

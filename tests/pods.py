@@ -1,18 +1,19 @@
 """Runs each task of kfp.local as a pod would: on a disk of its own, which is gone afterwards."""
 
 import json
+import multiprocessing
 import os
 import shutil
-import signal
-import subprocess
 import sys
 import tempfile
 import threading
 from collections import Counter
-from contextlib import suppress
+from multiprocessing import forkserver
 from pathlib import Path
+from unittest.mock import patch
 
 from fmixbert.home import STORAGE_VARIABLE
+from fmixbert.pipelines.forking import PRELOADED, execute
 from fmixbert.progress import EVENTS_VARIABLE
 
 _FROM_THE_IMAGE = "PYTHONPATH", "OMP_NUM_THREADS", "AWS_EC2_METADATA_DISABLED"
@@ -20,6 +21,10 @@ _FROM_THE_SECRET = (
     *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL"),
     *("MLFLOW_TRACKING_URI", STORAGE_VARIABLE),
 )
+
+# A pipeline has up to thirty tasks, which would otherwise spend minutes on the same imports.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(["fmixbert", *PRELOADED, "great_expectations", "cleanlab", "optuna"])
 
 
 class Pods:
@@ -29,6 +34,8 @@ class Pods:
     """
 
     def __init__(self, folder):
+        with patch.dict(os.environ, _image() | {"HOME": str(folder)}, clear=True):
+            forkserver.ensure_running()
         self.folder = folder
         self.started = Counter()  # by function
         self.logs = []
@@ -66,36 +73,26 @@ class Pods:
         for folder in own.values():
             folder.mkdir()
         variables = {
-            **{
-                key: os.environ[key]
-                for key in _FROM_THE_IMAGE + _FROM_THE_SECRET
-                if key in os.environ
-            },
-            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath]),
-            "HF_HUB_OFFLINE": "1",
+            **{key: os.environ[key] for key in _FROM_THE_SECRET if key in os.environ},
             **declared,
-            **own,
+            **{name: str(folder) for name, folder in own.items()},
         }
+        log, pods_end = _FORKS.Pipe(duplex=False)
         with self._lock:
             if self._is_down:
                 return 1
             self.started[function] += 1
-            pod = subprocess.Popen(
-                command,
-                cwd=own["PWD"],
-                env=variables,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-                start_new_session=True,
-            )
+            pod = _FORKS.Process(target=_be_a_pod, args=(command, variables, pods_end))
+            with pods_end:
+                pod.start()
             self._running.add(pod)
-        with pod:
-            for line in pod.stdout:
+        with log, os.fdopen(log.fileno(), closefd=False) as lines:
+            for line in lines:
                 self._watch(function, pod, line)
         with self._lock:
             self._running.remove(pod)
-        return pod.returncode
+        pod.join()
+        return pod.exitcode
 
     def _watch(self, function, pod, line):
         with self._lock:
@@ -111,10 +108,26 @@ class Pods:
                 _kill(self._running)
 
 
+def _image():
+    return {
+        **{key: os.environ[key] for key in _FROM_THE_IMAGE if key in os.environ},
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.defpath]),
+        "HF_HUB_OFFLINE": "1",
+    }
+
+
+def _be_a_pod(command, variables, log):
+    os.environ.update(variables)
+    os.chdir(variables["PWD"])
+    tempfile.tempdir = None
+    for standard in (1, 2):
+        os.dup2(log.fileno(), standard)
+    execute(command)
+
+
 def _kill(pods):
     for pod in pods:
-        with suppress(ProcessLookupError):
-            os.killpg(pod.pid, signal.SIGKILL)
+        pod.kill()
 
 
 def _relocate(side, folder):

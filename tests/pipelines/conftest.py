@@ -1,5 +1,6 @@
 import builtins
 import time
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +11,7 @@ from tests.kubeflow import StandIn
 from tests.pods import Pods
 
 from fmixbert.pipelines import kubeflow as api
+from fmixbert.pipelines import local
 
 
 @pytest.fixture
@@ -17,6 +19,7 @@ def pods(tmp_path_factory, monkeypatch):
     """Every task that kfp.local starts in this process runs as a pod would."""
     pods = Pods(tmp_path_factory.mktemp("pods"))
     monkeypatch.setattr(subprocess_task_handler, "run_local_subprocess", pods.run)
+    monkeypatch.setattr(local, "forking", nullcontext)
     monkeypatch.setattr(task_executor, "time", SimpleNamespace(sleep=lambda _: None))
     monkeypatch.setattr(builtins, "print", print)  # KFP's loops leave their own in its place.
     return pods

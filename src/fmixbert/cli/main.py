@@ -14,6 +14,7 @@ from fmixbert.cli import cluster, models
 from fmixbert.cli import options as o
 from fmixbert.errors import InputError, redacted
 from fmixbert.methods import METHODS
+from fmixbert.startup import collect_garbage_seldom
 
 if TYPE_CHECKING:
     from fmixbert.settings import Settings
@@ -217,6 +218,7 @@ def show_settings(
 
 
 def main() -> None:
+    collect_garbage_seldom()
     # A column's name may not fit the terminal's encoding.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
