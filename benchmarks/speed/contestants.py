@@ -149,7 +149,8 @@ def onnx_int8(work: Work) -> Round:
             dynamic_axes={name: {0: "rows", 1: "tokens"} for name in names},
             dynamo=False,
         )
-        optimize_model(plain, "bert").save_model_to_file(fused)
+        sizes = rival.model.config.num_attention_heads, rival.model.config.hidden_size
+        optimize_model(plain, "bert", *sizes).save_model_to_file(fused)
         quantize_dynamic(fused, int8, extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT})
         threads = onnxruntime.SessionOptions()
         threads.intra_op_num_threads = torch.get_num_threads()
