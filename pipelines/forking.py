@@ -45,7 +45,7 @@ def forking(afresh: Launcher) -> Iterator[Launcher]:
     with servers_end:
         server = subprocess.Popen(
             [sys.executable, "-m", __name__],
-            stdin=servers_end,
+            stdin=servers_end.fileno(),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
