@@ -19,11 +19,11 @@ def best_device() -> torch.device:
 
 @cache
 def keep_freed_memory() -> None:
-    """glibc hands large tensors back to the kernel, and page faults take a tenth of a step."""
+    """glibc hands large tensors back to the kernel, and page faults take a fifth of a step."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, most_mappings = -1, -4
         ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 25)  # the most that it allows
+        ctypes.CDLL(None).mallopt(most_mappings, 0)
 
 
 def share_cores(processes: int) -> None:
