@@ -14,6 +14,7 @@ import transformers
 
 from benchmarks.trainer import TUNED, rival_classifier, trainer_for
 from fmixbert.model.encoder import EncoderClassifier
+from fmixbert.model.int8 import in_int8, measure_ranges
 from fmixbert.settings import Settings
 from fmixbert.training.batches import Batches, Labelled, Pool
 from fmixbert.training.f_mixbert import MixBert
@@ -163,6 +164,12 @@ def onnx_int8(work: Work) -> Round:
 
 def our_scoring(work: Work) -> Round:
     classifier = work.ours()
+    return lambda: classifier.logits(classifier.encode(work.texts))
+
+
+def our_int8(work: Work) -> Round:
+    full = work.ours()
+    classifier = in_int8(full, measure_ranges(full, full.encode(work.shuffled[:BATCH])))
     return lambda: classifier.logits(classifier.encode(work.texts))
 
 

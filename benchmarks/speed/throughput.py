@@ -10,6 +10,7 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -25,12 +26,17 @@ ENCODERS = {
     "BERT-base": ("google-bert/bert-base-uncased", 768, 12),
 }
 TEXTS = {"flipkart": 18, "clothing": 77}  # and their mean tokens, for made-up stand-ins
-# The passes through the weights that a review needs, and its contestants. The last is ours.
+# The passes through the weights that a review needs, then the rivals, then our own ways.
 WORKS = {
-    "training": (3, {"tuned Trainer": c.tuned_trainer, "": c.our_training}),
-    "F_MixBERT step": (4, {"the plain form": c.plain_f_mixbert, "": c.our_f_mixbert}),
-    "scoring": (1, {"`pipeline`": c.pipeline, "ONNX Runtime int8": c.onnx_int8, "": c.our_scoring}),
+    "training": (3, {"tuned Trainer": c.tuned_trainer}, {"training": c.our_training}),
+    "mixing": (4, {"the plain form": c.plain_f_mixbert}, {"F_MixBERT step": c.our_f_mixbert}),
+    "scoring": (
+        1,
+        {"`pipeline`": c.pipeline, "ONNX Runtime int8": c.onnx_int8},
+        {"scoring": c.our_scoring, "int8 scoring": c.our_int8},
+    ),
 }
+_CPU_ONLY = c.onnx_int8, c.our_int8
 _GROUPED = 50  # batches that Trainer sorts at a time
 _round: c.Round
 
@@ -70,13 +76,13 @@ def least_seconds(work: c.Work) -> float:
     return weights * sum(map(len, classifier.encode(work.texts))) / rate
 
 
-def measure(title: str, work: c.Work, passes: int, contestants: dict, rounds: int) -> None:
+def measure(title: str, work: c.Work, passes: int, rivals: dict, ours: dict, rounds: int) -> None:
     with ExitStack() as stack:
         workers = {}
-        for name, contestant in contestants.items():
-            if not (contestant is c.onnx_int8 and torch.cuda.is_available()):
+        for name, contestant in (rivals | ours).items():
+            if not (contestant in _CPU_ONLY and torch.cuda.is_available()):
                 start = multiprocessing.get_context("spawn")
-                worker = ProcessPoolExecutor(1, start, _set_up, (contestant, work, bool(name)))
+                worker = ProcessPoolExecutor(1, start, _set_up, (contestant, work, name in rivals))
                 workers[name] = stack.enter_context(worker)
         for warming_up in [worker.submit(_play) for worker in workers.values()]:
             warming_up.result()
@@ -85,16 +91,17 @@ def measure(title: str, work: c.Work, passes: int, contestants: dict, rounds: in
             {name: lambda go=go: go().result() for name, go in plays.items()}, rounds
         )
         peaks = {name: one.submit(_peak_gigabytes).result() for name, one in workers.items()}
-    ours, share = seconds.pop(""), passes * least_seconds(work)
-    for name, theirs in seconds.items():
-        print_row(
-            title,
-            name,
-            *(f"{len(work.texts) / one:,.0f}" for one in (theirs, ours)),
-            f"{theirs / ours:.2f}x",
-            f"{share / ours:.0%}",
-            f"{peaks[name]:.1f} / {peaks['']:.1f}",
-        )
+    least = passes * least_seconds(work)
+    for own, rival in product(ours, rivals):
+        if own in seconds and rival in seconds:
+            print_row(
+                f"{own}, {title}",
+                rival,
+                *(f"{len(work.texts) / seconds[one]:,.1f}" for one in (rival, own)),
+                f"{seconds[rival] / seconds[own]:.2f}x",
+                f"{least / seconds[own]:.0%}",
+                f"{peaks[rival]:.1f} / {peaks[own]:.1f}",
+            )
 
 
 def grouped(texts: list[str], encoder: Path, batches: int) -> list[str]:
@@ -147,4 +154,4 @@ if __name__ == "__main__":
                 batches = 48 if torch.cuda.is_available() else batches
                 work = c.Work(folder, grouped(reviews, folder, batches))
                 for name in given.works:
-                    measure(f"{name}, {encoder}, {texts}", work, *WORKS[name], given.rounds)
+                    measure(f"{encoder}, {texts}", work, *WORKS[name], given.rounds)

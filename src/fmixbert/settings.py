@@ -164,6 +164,7 @@ class ModelSettings(Section):
     }
     albert: str | None = None
     max_length: Annotated[int, Field(ge=8)] = 128
+    int8: bool = False
 
 
 class TrainSettings(Section):

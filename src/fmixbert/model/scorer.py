@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from ..errors import InputError
 from ..text import review_text
@@ -16,6 +19,7 @@ from .words import DESCRIPTION, WordClassifier
 
 MANIFEST = "fmixbert.json"
 FORMAT = 1
+_INT8_RANGES = "int8.safetensors"
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Manifest:
 class Scorer:
     classifier: Classifier
     manifest: Manifest
+    int8_ranges: dict[str, Tensor] = field(default_factory=dict)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -49,11 +54,14 @@ class Scorer:
             return cls(WordClassifier.load(folder), manifest)
         from .encoder import EncoderClassifier  # Seconds, which a word model need not wait for.
 
-        return cls(EncoderClassifier.load(folder, manifest.bf16), manifest)
+        ranges = load_file(folder / _INT8_RANGES) if (folder / _INT8_RANGES).exists() else {}
+        return cls(EncoderClassifier.load(folder, manifest.bf16), manifest, ranges)
 
     def save(self, folder: Path) -> None:
         self.classifier.save(folder)
         (folder / MANIFEST).write_text(json.dumps({"format": FORMAT, **asdict(self.manifest)}))
+        if self.int8_ranges:
+            save_file(self.int8_ranges, folder / _INT8_RANGES)
 
     def log_probabilities(
         self, texts: Sequence[str], advance: Callable[[int], None] = lambda _: None
@@ -69,7 +77,7 @@ class Scorer:
             before, tokens_done = tokens_done, tokens_done + tokens
             advance(len(texts) * tokens_done // all_tokens - len(texts) * before // all_tokens)
 
-        logits = self.classifier.logits(sequences, advance_tokens)
+        logits = self._network.logits(sequences, advance_tokens)
         return logits.double().log_softmax(1).numpy()[[row_of[text] for text in texts]]
 
     def predict(
@@ -89,3 +97,13 @@ class Scorer:
             ],
             **{f"p_{name}": np.exp(scores[:, at]) for at, name in enumerate(classes)},
         }
+
+    @cached_property
+    def _network(self) -> Classifier:
+        if self.int8_ranges and self.classifier.device.type == "cpu":
+            from .encoder import EncoderClassifier
+            from .int8 import has_fast_int8, in_int8
+
+            if isinstance(self.classifier, EncoderClassifier) and has_fast_int8():
+                return in_int8(self.classifier, self.int8_ranges)
+        return self.classifier
