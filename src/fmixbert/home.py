@@ -28,7 +28,9 @@ def home_folder(*parts: str) -> Path:
 
 
 def tracking_server() -> str | None:
-    return os.environ.get("MLFLOW_TRACKING_URI") or None
+    address = os.environ.get("MLFLOW_TRACKING_URI") or None
+    # MLflow itself sets the variable when it is pointed at the home's database.
+    return None if address == sqlite_uri(database_path()) else address
 
 
 def check_tracking_server() -> None:

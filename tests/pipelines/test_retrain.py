@@ -39,7 +39,7 @@ def test_from_ci_through_pods_that_share_no_disk_and_lose_their_nodes(
 
     kubeflow.execute = execute
     # One in mid-training, and one when the model is the champion but KFP does not know yet.
-    pods.lost_after = {"train_fmix": '"title": "F_MixBERT"', "register": '"kind": "step_end"'}
+    pods.lost_after = {"train_fmix": '"title": "F_MixBERT+"', "register": '"kind": "step_end"'}
     profile = {
         "bucket": f"{bucket}/fmixbert",
         "shards": 2,
