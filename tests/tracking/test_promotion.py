@@ -148,7 +148,9 @@ def test_promote_force_rollback_and_their_history(add, call, monkeypatch):
         ("rolled back", 3, 2),
         ("rolled back", 2, 1),
     ]
-    assert "release-bot: forced from 2 to 3 ([b]known issue)" in call("models", "list")[1]
+    table = call("models", "list")[1]
+    assert "release-bot: forced from 2 to 3 ([b]known issue)" in table
+    assert table.splitlines()[1].split()[:3] == ["1", "champion", "f_mixbert_plus"]
 
 
 def test_a_champion_need_not_gain_on_itself(add):

@@ -24,13 +24,13 @@ quieten_libraries()
 
 def list_command(name: str, as_json: bool) -> None:
     versions, changes = _versions_and_history(name) if has_tracking_store() else ([], [])
-    lines = [f"{'version':<9}{'aliases':<12}{'method':<13}{'test MCC':<10}{'created':<18}gate"]
+    rows = [("version", "aliases", "method", "test MCC", "created", "gate")]
     for one in versions:
         mcc = "" if one["mcc"] is None else f"{one['mcc']:.3f}"
-        lines.append(
-            f"{one['version']:<9}{', '.join(one['aliases']):<12}{one['method']:<13}{mcc:<10}"
-            f"{_minute(one['created']):<18}{one['gate'].partition(':')[0]}"
-        )
+        named = str(one["version"]), ", ".join(one["aliases"]), one["method"]
+        rows.append((*named, mcc, _minute(one["created"]), one["gate"].partition(":")[0]))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     lines += ["", "History (UTC)"] * bool(changes)
     for change in changes:
         previous = f" from {change['previous']}" if change["previous"] else ""

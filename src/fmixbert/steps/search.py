@@ -75,7 +75,9 @@ def run_trials(
             result = f"{'pruned' if is_pruned else 'failed'}: {reason}"
         else:
             trial.complete(record)
-            result = f"validation MCC {record.validation_mcc:.3f}"
+            result = (
+                f"validation MCC {record.validation_mcc:.3f}" + ", collapsed" * record.collapsed
+            )
         values = (f"{name.partition('.')[2]} {value:.3g}" for name, value in trial.values.items())
         note(f"trial {number} ({', '.join(values)}): {result}")
     return f"worker {worker + 1} ran {len(numbers)} of the trials"

@@ -15,7 +15,6 @@ from fmixbert.progress import progress_bar
 from fmixbert.settings import Settings
 from fmixbert.training.batches import Labelled
 from fmixbert.training.parallel import shared_logits
-from fmixbert.training.quantising import with_int8
 from fmixbert.training.texts import TrainingTexts
 
 
@@ -43,9 +42,8 @@ def finish(
         bf16=settings.train.precision == "auto",
     )
     confusion = confusion_matrix(labels, (calibrated + manifest.offsets).argmax(1), len(shares))
-    scorer = Scorer(classifier, manifest)
     return Finished(
-        scorer=with_int8(scorer, validation, texts) if settings.model.int8 else scorer,
+        scorer=Scorer(classifier, manifest),
         # The scale changes no answer, so taking the bias away undoes the calibration.
         plain_offsets=[-one for one in bias],
         collapsed=len(np.unique(logits.argmax(1))) == 1,

@@ -36,6 +36,9 @@ def with_int8(scorer: Scorer, validation: Labelled, texts: TrainingTexts) -> Sco
         for one in (full, in_int8(on_cpu(full), ranges))
     )
     is_harmless = all(after[name] >= before[name] - loss for name, loss in _ALLOWED_LOSS.items())
-    moves = (f"{name} {before[name]:.3f} to {after[name]:.3f}" for name in _ALLOWED_LOSS)
+    moves = (
+        f"{name.replace('_', ' ')} {before[name]:.3f} to {after[name]:.3f}"
+        for name in _ALLOWED_LOSS
+    )
     note(f"int8 is {'on' if is_harmless else 'left off'}: validation {', '.join(moves)}.")
     return replace(scorer, int8_ranges=ranges) if is_harmless else scorer

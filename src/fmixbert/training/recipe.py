@@ -23,6 +23,7 @@ from fmixbert.training.loop import Method, Observer, fit
 from fmixbert.training.losses import cross_entropy, focal_loss_for
 from fmixbert.training.mixmatchnl import MixMatchNL
 from fmixbert.training.networks import new_encoder, new_word_model
+from fmixbert.training.quantising import with_int8
 from fmixbert.training.second_opinion import joint_guesses
 from fmixbert.training.supervised import Supervised
 from fmixbert.training.teacher import Teacher
@@ -88,9 +89,10 @@ class Recipe:
             checkpoint=self._checkpoint(settings.method, settings),
         )
         finished = finish(classifier, validation, self.texts, settings)
+        wants_int8 = settings.model.int8 and settings.method == self.settings.method  # no baseline
         guesses = teacher.opinions.mean(1).argmax(1).tolist() if teacher else []
         return Trained(
-            finished.scorer,
+            with_int8(finished.scorer, validation, self.texts) if wants_int8 else finished.scorer,
             TrainingRecord(
                 method=settings.method,
                 fmix=settings.fmix,
