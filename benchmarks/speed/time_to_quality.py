@@ -22,7 +22,8 @@ from fmixbert import load
 from fmixbert.data.corpus import HAS_LABEL, IS_TRAINING
 from fmixbert.pretrained import choose_encoder, download
 
-_DEFAULTS_CUT_OFF = 10  # times fmixbert's own
+_DEFAULTS_CUT_OFF = 10  # times fmixbert's short run
+_BUDGETS = {"default": [], "short": ["train.max_steps=30", "train.checks=1"]}
 
 
 def write_export(case: Case, path: Path, assignments: list[str]) -> None:
@@ -63,22 +64,25 @@ def measure(case: Case, encoder: str | None, with_defaults: bool, scratch: Path)
     assignments = [f"seed={case.seed}", *([f"model.encoder={encoder}"] if encoder else [])]
     write_export(case, export := scratch / "reviews.csv", assignments)
     folder = download(choose_encoder(case.settings(*assignments).model, "en"))
-    trained, registered, ours = our_run(export, scratch / "home", assignments)
+    runs = {
+        name: our_run(export, scratch / name, assignments + more) for name, more in _BUDGETS.items()
+    }
     curve = trainer_curve(export, folder, "--seed", case.seed)
     soonest, best = max(curve, key=lambda point: point[1])
     defaults = ""
     if with_defaults:
-        limit = _DEFAULTS_CUT_OFF * trained
+        limit = _DEFAULTS_CUT_OFF * runs["short"][0]
         options = "--defaults", "--seed", case.seed, "--until", best, "--seconds", limit
         seconds, last = trainer_curve(export, folder, *options)[-1]
         defaults = f"{seconds:.0f} s" if last >= best else f"not reached in {seconds:.0f} s"
-    print_row(
-        f"{case.name}, {encoder or 'MiniLM'}",
-        f"{best:.3f} at {soonest:.0f} s (stops at {curve[-1][0]:.0f} s)",
-        f"{ours:.3f} at {trained:.0f} s (registered at {registered:.0f} s)",
-        f"{soonest / trained:.2f}x" if ours >= best else "not reached",
-        defaults,
-    )
+    for name, (trained, registered, ours) in runs.items():
+        print_row(
+            f"{case.name}, {encoder or 'MiniLM'}, {name}",
+            f"{best:.3f} at {soonest:.0f} s (stops at {curve[-1][0]:.0f} s)",
+            f"{ours:.3f} at {trained:.0f} s (registered at {registered:.0f} s)",
+            f"{soonest / trained:.2f}x" if ours >= best else "not reached",
+            defaults,
+        )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Finding the model that a version, an alias or a folder stands for."""
 
 import os
+import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,15 +27,22 @@ def open_registry(name: str) -> "Registry":
     return Registry(name)
 
 
-def load_scorer(reference: str, name: str) -> tuple["Scorer", str]:
-    """The model, and what to call it. A model folder goes before an alias of the same name."""
-    if checkpoint := checkpoint_in(reference):
-        from fmixbert.model.scorer import Scorer
-
-        return Scorer.load(checkpoint), reference
+def download(reference: str, name: str, folder: str) -> tuple[Path, str]:
     registry = open_registry(name)
     version = registry.resolve(reference)
-    return registry.scorer(version), f"{name} version {version}"
+    return registry.download(version, folder), f"{name} version {version}"
+
+
+def load_scorer(
+    reference: str, name: str, fetch: Callable[[str, str, str], tuple[Path, str]] = download
+) -> tuple["Scorer", str]:
+    """The model, and what to call it. A model folder goes before an alias of the same name."""
+    with tempfile.TemporaryDirectory(prefix="fmixbert-") as scratch:
+        local = checkpoint_in(reference)
+        checkpoint, title = (local, reference) if local else fetch(reference, name, scratch)
+        from fmixbert.model.scorer import Scorer
+
+        return Scorer.load(checkpoint), title
 
 
 def checkpoint_in(reference: str) -> Path | None:

@@ -3,14 +3,20 @@
 import json
 import sys
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
 
 from fmixbert.cli.terminal import console, progress_bars, quieten_libraries
 from fmixbert.data.writers import check_output, write_table
 from fmixbert.lineage import spelled
-from fmixbert.loading import load_scorer
+from fmixbert.loading import download, load_scorer
 from fmixbert.prediction import Input
 from fmixbert.settings import Settings
+from fmixbert.startup import collect_garbage_seldom
+
+_SLOW_IMPORTS = "torch", "transformers", "transformers.modeling_utils", "transformers.masking_utils"
 
 
 def predict_command(
@@ -20,7 +26,7 @@ def predict_command(
         quieten_libraries()
     check_output(output, source)
     reviews = Input(source, settings.data)
-    scorer, model = load_scorer(model, settings.name)
+    scorer, model = load_scorer(model, settings.name, _download_aside)
     answers: Counter[str] = Counter()
     with progress_bars() as bars:
         bar = bars.add_task("scoring", total=reviews.rows, count=f"{reviews.rows:,} rows")
@@ -34,3 +40,14 @@ def predict_command(
         )
     else:
         console(sys.stdout).print(f"Wrote {output} with {model}: {spelled(counts) or 'no rows'}.")
+
+
+def _download_aside(reference: str, name: str, folder: str) -> tuple[Path, str]:
+    """On a few rows, nearly all the time goes on imports. So another core imports MLflow."""
+    helper = ProcessPoolExecutor(1, get_context("spawn"), collect_garbage_seldom)
+    downloaded = helper.submit(download, reference, name, folder)
+    helper.shutdown(wait=False)
+    for module in _SLOW_IMPORTS:
+        if not downloaded.done():
+            import_module(module)
+    return downloaded.result()

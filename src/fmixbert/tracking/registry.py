@@ -105,8 +105,11 @@ class Registry:
     def checkpoint(self, version: int) -> Iterator[Path]:
         """A temporary copy of a version's weights and tokenizer."""
         with tempfile.TemporaryDirectory(prefix="fmixbert-") as folder:
-            model = mlflow.artifacts.download_artifacts(self.uri(version), dst_path=folder)
-            yield Path(model, _CHECKPOINT)
+            yield self.download(version, folder)
+
+    def download(self, version: int, folder: str) -> Path:
+        model = mlflow.artifacts.download_artifacts(self.uri(version), dst_path=folder)
+        return Path(model, _CHECKPOINT)
 
     def scorer(self, version: int) -> "Scorer":
         from fmixbert.model.scorer import Scorer  # Listing versions should not wait for torch.
