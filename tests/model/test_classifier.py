@@ -2,13 +2,16 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
 from tests.builders import CLASSES, save_tiny_encoder
 
 from fmixbert.errors import InputError
 from fmixbert.example import synthetic_reviews
 from fmixbert.model.architectures import ARCHITECTURES
 from fmixbert.model.encoder import EncoderClassifier
-from fmixbert.model.packing import pack
+from fmixbert.model.hardware import best_device
+from fmixbert.model.packing import Packing, attend_at_once, attend_by_runs, pack
 from fmixbert.model.scorer import MANIFEST, Manifest, Scorer
 from fmixbert.pretrained import ENCODER_TYPES
 
@@ -50,6 +53,20 @@ def test_logits_and_gradients_match_plain_transformers(encoder):
     torch.testing.assert_close(
         gradients(classifier, packed), gradients(classifier, plain), atol=2e-5, rtol=1e-3
     )
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=6), st.booleans())
+def test_the_gpus_attention_matches_the_cpus(lengths, first_tokens_only):
+    packing = Packing(torch.tensor(lengths))
+    parts = torch.randn(3, sum(lengths), 16, generator=torch.manual_seed(0))
+    query, key, value = parts = parts.to(best_device()).requires_grad_()
+    query = query[packing.starts] if first_tokens_only else query
+    by_runs, at_once = (
+        (context, *torch.autograd.grad(context.square().sum(), parts, retain_graph=True))
+        for way in (attend_by_runs, attend_at_once)
+        for context in [way(query, key, value, packing, 2, 0.0)]
+    )
+    torch.testing.assert_close(at_once, by_runs, atol=1e-4, rtol=1e-4)
 
 
 def test_bf16_stays_close_to_fp32(encoder):

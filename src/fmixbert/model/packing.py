@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from .hardware import best_device
+
 TokenIds = NDArray[np.int32]
 
 
@@ -39,6 +41,17 @@ class Packing:
         """(sequences, length) of each stretch of neighbours that have the same length."""
         return [(len(list(run)), length) for length, run in groupby(self.lengths.tolist())]
 
+    @cached_property
+    def padded(self) -> tuple[Tensor, Tensor, Tensor]:
+        """For a [sequences, longest] layout, on the device: each place's token, whether that is
+        its own or padding, and each token's place.
+        """
+        columns = torch.arange(int(self.lengths.max()))
+        is_own, device = columns < self.lengths[:, None], best_device()
+        tokens = self.starts[:, None] + columns * is_own
+        places = self.owners * len(columns) + self.positions
+        return tokens.flatten().to(device), is_own.to(device), places.to(device)
+
 
 def pack(sequences: Sequence[TokenIds]) -> tuple[Tensor, Packing]:
     """Sequences that are sorted by length make the fewest runs, and so the fastest attention."""
@@ -49,16 +62,23 @@ def pack(sequences: Sequence[TokenIds]) -> tuple[Tensor, Packing]:
 def attend(
     query: Tensor, key: Tensor, value: Tensor, packing: Packing, heads: int, dropout: float
 ) -> Tensor:
-    """Attention within each sequence. A run of equal lengths is a plain batch that needs no mask.
+    """Attention within each sequence.
 
     `key` and `value` are [tokens, width]. `query` is too, or has one row for each sequence.
     """
+    way = attend_by_runs if query.is_cpu else attend_at_once
+    return way(query, key, value, packing, heads, dropout)
+
+
+def attend_by_runs(
+    query: Tensor, key: Tensor, value: Tensor, packing: Packing, heads: int, dropout: float
+) -> Tensor:
+    """A run of equal lengths is a plain batch that needs no mask."""
     tokens = [count * length for count, length in packing.runs]
     queries = tokens if len(query) == len(key) else [count for count, _ in packing.runs]
     width = query.shape[-1]
-    if query.is_cpu:
-        # The CPU's bf16 kernel is compiled anew for each length, which costs more than it saves.
-        query, key, value = query.float(), key.float(), value.float()
+    # The CPU's bf16 kernel is compiled anew for each length, which costs more than it saves.
+    query, key, value = query.float(), key.float(), value.float()
     runs = zip(
         packing.runs, query.split(queries), key.split(tokens), value.split(tokens), strict=True
     )
@@ -71,3 +91,20 @@ def attend(
             context = functional.scaled_dot_product_attention(q, k, v, dropout_p=dropout)
             outputs.append(context.transpose(1, 2).reshape(-1, width))
     return torch.cat(outputs)
+
+
+def attend_at_once(
+    query: Tensor, key: Tensor, value: Tensor, packing: Packing, heads: int, dropout: float
+) -> Tensor:
+    """A GPU would wait on a launch for each run, so here, and only here, the batch is padded."""
+    tokens, is_own, places = packing.padded
+    width, is_whole = query.shape[-1], len(query) == len(key)
+    q, k, v = (
+        (part.index_select(0, tokens) if len(part) == len(key) else part)
+        .view(len(is_own), -1, heads, width // heads)
+        .transpose(1, 2)
+        for part in (query, key, value)
+    )
+    context = functional.scaled_dot_product_attention(q, k, v, is_own[:, None, None], dropout)
+    rows = context.transpose(1, 2).reshape(-1, width)
+    return rows.index_select(0, places) if is_whole else rows
