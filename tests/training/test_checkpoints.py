@@ -5,8 +5,8 @@ import torch
 from tests.builders import settings_with
 from tests.training.test_recipe import ignore, texts_at
 
-from fmixbert.errors import InputError
-from fmixbert.training.checkpoints import CheckpointFolder
+from fmixbert.errors import InputError, described
+from fmixbert.training.checkpoints import Checkpoint, CheckpointFolder
 from fmixbert.training.recipe import Recipe
 
 TEXTS = texts_at(3, 20)
@@ -55,3 +55,13 @@ def test_a_checkpoint_of_other_data_or_settings_is_refused(tiny_encoder, tmp_pat
         train(tiny_encoder, tmp_path, ignore, "fmix.focal_gamma=1")
     with pytest.raises(InputError, match="other data or settings"):
         train(tiny_encoder, tmp_path, ignore, texts=texts_at(3, 21))
+
+
+def test_a_full_disk_is_named_and_the_last_checkpoint_stays(tmp_path):
+    checkpoint = Checkpoint(CheckpointFolder(tmp_path), "student", "same", 60)
+    checkpoint.save({"step": 1})
+    (tmp_path / "student.partial").symlink_to("/dev/full")
+    with pytest.raises((OSError, RuntimeError)) as raised:
+        checkpoint.save({"weights": torch.zeros(100_000)})
+    assert described(raised.value).startswith("The disk is full")
+    assert checkpoint.load()["step"] == 1
