@@ -6,6 +6,7 @@ import os
 import resource
 import sys
 import tempfile
+import timeit
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
@@ -71,8 +72,12 @@ def least_seconds(work: c.Work) -> float:
     weight = last.expand.weight.detach().to(torch.bfloat16 if classifier.bf16 else torch.float32)
     rows = weight.new_ones(65_536 if weight.is_cuda else 2048, weight.shape[1])
     out = weight.new_empty(len(rows), len(weight))
-    products = {"": lambda: [torch.mm(rows, weight.T, out=out) for _ in range(10)][-1][0, 0].item()}
-    rate = 10 * len(rows) * weight.numel() / alternate(products, 5)[""]
+
+    def products() -> float:
+        return [torch.mm(rows, weight.T, out=out) for _ in range(10)][-1][0, 0].item()
+
+    # The best round: a limit that a busy moment had lowered would flatter the work.
+    rate = 10 * len(rows) * weight.numel() / min(timeit.repeat(products, number=1, repeat=15))
     return weights * sum(map(len, classifier.encode(work.texts))) / rate
 
 
