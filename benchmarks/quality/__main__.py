@@ -14,7 +14,7 @@ from benchmarks.quality.results import Result, paired_gain, result_path
 from benchmarks.quality.rivals import RIVALS, ceiling
 from benchmarks.timing import print_header, print_row
 
-OURS, CEILING = "fmixbert", "ceiling"
+OURS, CEILING, TRAINER = "fmixbert", "ceiling", "Trainer, class weights"
 COMPARED = {**RIVALS, OURS: ours, CEILING: ceiling}
 CONTESTANTS = COMPARED | ABLATIONS
 
@@ -46,19 +46,19 @@ def print_tables(found: dict[tuple[str, str], dict[int, Result]], cases: list[st
     print_header("balanced macro F1 (seeds)", *cases)
     for name in COMPARED:
         print_row(name, *(cell(case, name) for case in cases))
-    if not all(found[case, name] for case in cases for name in COMPARED):
+    rivals = {case: [name for name in RIVALS if pairs(case, OURS, name)] for case in cases}
+    if not all(TRAINER in rivals[case] and found[case, CEILING] for case in cases):
         return
-    best = {case: max(RIVALS, key=lambda name: mean(case, name)) for case in cases}
+    best = {case: max(rivals[case], key=lambda name: mean(case, name)) for case in cases}
     against_best = [pairs(case, OURS, best[case]) for case in cases]
-    gains, gaps = (
-        np.array([mean(case, name) - mean(case, best[case]) for case in cases])
-        for name in (OURS, CEILING)
-    )
+    gains = np.array([np.mean([own.f1() - its.f1() for own, its in one]) for one in against_best])
+    gaps = np.array([mean(case, CEILING) - mean(case, best[case]) for case in cases])
     errors = ([one.calibration_error for one in found[case, OURS].values()] for case in cases)
     print_row("gain on the best rival", *(paired_gain([one]) for one in against_best))
     print_row("share of the gap closed", *(f"{one:.0%}" for one in gains / gaps))
     print_row("calibration error", *(f"{np.mean(one):.3f}" for one in errors))
     print(f"\nPooled: {paired_gain(against_best)}, {gains.sum() / gaps.sum():.0%} of the gap.")
+    print(f"Against {TRAINER}: {paired_gain([pairs(case, OURS, TRAINER) for case in cases])}.")
 
     print_header("change to the default", *cases)
     for name in ABLATIONS:

@@ -47,8 +47,10 @@ class Result:
         for label in range(classes):
             answers = np.eye(classes)[self.answers[self.labels == label]]
             count = len(answers)
-            drawn = random.multinomial(count, [1 / count] * count, _RESAMPLES)
-            rows.append(drawn @ answers if resampled else answers.sum(0))
+            if resampled:
+                rows.append(random.multinomial(count, [1 / count] * count, _RESAMPLES) @ answers)
+            else:
+                rows.append(answers.sum(0))
         return scores(np.stack(rows, axis=-2), equal_shares(classes))["macro_f1"]
 
 
