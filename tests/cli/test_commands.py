@@ -108,3 +108,10 @@ def test_predict_without_a_model_says_how_to_get_one(call, write, tmp_path, home
     status, _, stderr = call("predict", write("review\nfine\n"), "--output", tmp_path / "out.csv")
     assert (status, "fmixbert run DATA" in stderr) == (2, True)
     assert not home.exists()
+
+
+def test_predict_imports_nothing_from_the_working_folder(call, write, monkeypatch, tmp_path):
+    write("raise SystemExit('hid the standard library')", "signal.py")
+    monkeypatch.chdir(tmp_path)
+    status, _, stderr = call("predict", write("text\nfine\n"), "--output", "scored.csv")
+    assert (status, "There is no model" in stderr) == (2, True)

@@ -1,12 +1,14 @@
 """`fmixbert predict`."""
 
 import json
+import os
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
+from unittest.mock import patch
 
 from fmixbert.cli.terminal import console, progress_bars, quieten_libraries
 from fmixbert.data.writers import check_output, write_table
@@ -44,8 +46,9 @@ def predict_command(
 
 def _download_aside(reference: str, name: str, folder: str) -> tuple[Path, str]:
     """On a few rows, nearly all the time goes on imports. So another core imports MLflow."""
-    helper = ProcessPoolExecutor(1, get_context("spawn"), collect_garbage_seldom)
-    downloaded = helper.submit(download, reference, name, folder)
+    with patch.dict(os.environ, PYTHONSAFEPATH="1"):  # Or a user's signal.py would be imported.
+        helper = ProcessPoolExecutor(1, get_context("spawn"), collect_garbage_seldom)
+        downloaded = helper.submit(download, reference, name, folder)
     helper.shutdown(wait=False)
     for module in _SLOW_IMPORTS:
         if not downloaded.done():
