@@ -87,25 +87,26 @@ class Pods:
                 pod.start()
             self._running.add(pod)
         with log, os.fdopen(log.fileno(), closefd=False) as lines:
-            for line in lines:
-                self._watch(function, pod, line)
+            losses = [self._watch(function, pod, line) for line in lines]
         with self._lock:
             self._running.remove(pod)
         pod.join()
-        return pod.exitcode
+        return pod.exitcode or int(any(losses))  # A lost node reports no success, however late.
 
     def _watch(self, function, pod, line):
+        """Whether the pod's own node is lost upon this line."""
         with self._lock:
             self.logs.append(line)
             if line.startswith('{"kind"') and (events := os.environ.get(EVENTS_VARIABLE)):
                 with Path(events).open("a") as file:  # for the command's display
                     file.write(line)
-            if function in self.lost_after and self.lost_after[function] in line:
+            if is_lost := function in self.lost_after and self.lost_after[function] in line:
                 del self.lost_after[function]
                 _kill([pod])
             if self.all_lost_after and self.all_lost_after in line:
                 self._is_down = True
                 _kill(self._running)
+        return is_lost
 
 
 def _image():
