@@ -61,7 +61,7 @@ def build(folder, variables):
 
 @pytest.fixture(scope="module")
 def image():
-    """Runs commands in the image as a user it has never heard of, with `work` mounted at /work."""
+    """Runs commands in the image as a user it has never heard of, with `work` mounted at /mnt."""
     require("buildah")
     require("debootstrap")
     with tempfile.TemporaryDirectory() as scratch:
@@ -78,13 +78,13 @@ def image():
         }
         build(folder, variables)
         container = output("buildah", "from", "--pull-never", IMAGE, env=variables).strip()
-        start = ["buildah", "run", "--user", STRANGER, "--volume", f"{work}:/work", container, "--"]
+        start = ["buildah", "run", "--user", STRANGER, "--volume", f"{work}:/mnt", container, "--"]
         synthetic_reviews(1400, 0, 500, unrated_share=0.2).write_csv(work / "reviews.csv")
         encoder = save_tiny_encoder(work / "encoder")
         output("chmod", "-R", "a+rX", encoder)
         yield SimpleNamespace(
             run=lambda *command: output(*start, *command, env=variables),
-            options=as_options(quick_assignments("/work/encoder")),
+            options=as_options(quick_assignments("/mnt/encoder")),
             start=start,
             variables=variables,
             work=work,
@@ -106,21 +106,21 @@ def test_it_holds_the_lock_s_versions_and_no_development_tool(image):
 
 
 def test_a_compiled_component_s_exact_command_runs_and_installs_nothing(image):
-    image.run("fmixbert", "compile", "--output", "/work/pipeline.yaml", *image.options)
+    image.run("fmixbert", "compile", "--output", "/mnt/pipeline.yaml", *image.options)
     pipeline, _ = documents((image.work / "pipeline.yaml").read_text())
     container = pipeline["deploymentSpec"]["executors"]["exec-ingest"]["container"]
     assert "pip install" not in " ".join(container["command"])
     settings = pipeline["root"]["inputDefinitions"]["parameters"]["settings"]["defaultValue"]
     artifacts = {
-        name: {"artifacts": [{"type": declared["artifactType"], "uri": f"/work/ingest/{name}"}]}
+        name: {"artifacts": [{"type": declared["artifactType"], "uri": f"/mnt/ingest/{name}"}]}
         for name, declared in pipeline["components"]["comp-ingest"]["outputDefinitions"][
             "artifacts"
         ].items()
     }
     # What KFP's launcher puts in the place of {{$}}.
     request = {
-        "inputs": {"parameterValues": {"data": "/work/reviews.csv", "settings": settings}},
-        "outputs": {"artifacts": artifacts, "outputFile": "/work/ingest/output.json"},
+        "inputs": {"parameterValues": {"data": "/mnt/reviews.csv", "settings": settings}},
+        "outputs": {"artifacts": artifacts, "outputFile": "/mnt/ingest/output.json"},
     }
     arguments = [json.dumps(request) if part == "{{$}}" else part for part in container["args"]]
     image.run(*container["command"], *arguments)
@@ -129,7 +129,7 @@ def test_a_compiled_component_s_exact_command_runs_and_installs_nothing(image):
 
 
 def test_it_trains_a_model_and_serves_it(image, tmp_path):
-    result = json.loads(image.run("fmixbert", "run", "/work/reviews.csv", "--json", *image.options))
+    result = json.loads(image.run("fmixbert", "run", "/mnt/reviews.csv", "--json", *image.options))
     (port,) = free_ports(1)
     url = f"http://127.0.0.1:{port}"
     command = [*image.start, "fmixbert", "serve", "--port", str(port)]
