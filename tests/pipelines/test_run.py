@@ -54,7 +54,7 @@ def first(tmp_path_factory, tiny_encoder):
         "translate.pivots=de",
         "translate.max_words=400",
     ]
-    options = as_options([*quick_assignments(tiny_encoder), *translator])
+    options = as_options([*quick_assignments(tiny_encoder), *translator, "train.checks=4"])
     options += ["--slice", "shop", "--date", "day"]
     home = folder / "home"
     variables = {**os.environ, "FMIXBERT_HOME": str(home)}
@@ -148,7 +148,7 @@ def test_mlflow_has_settings_curves_metrics_lineage_and_the_report(first, client
         "guess_share_negative",
         "validation_auc",
     ):
-        assert len(client.get_metric_history(first.run_id, curve)) >= 2
+        assert len(client.get_metric_history(first.run_id, curve)) >= 4
     assert run.inputs.dataset_inputs[0].dataset.name == "reviews.csv"
     assert {one.path for one in client.list_artifacts(first.run_id)} >= {
         "report.html",
