@@ -44,11 +44,9 @@ def train_in(run: Run, recipe: Recipe, settings: Settings) -> Trained:
 
 def train_baselines(recipe: Recipe, lineage: Lineage, parent: Run, folder: Path) -> None:
     """Each in a child run, and saved under its name for the evaluate step."""
-    methods, earlier = recipe.settings.baseline_methods, parent.children()
+    methods = recipe.settings.baseline_methods
     for method in methods:
         settings, title = recipe.settings.changed({"method": method}), METHODS[method].title
-        if title in earlier:
-            Run(parent.client, earlier[title].info.run_id).discard()
         with new_run(settings, lineage, title, parent.id) as run:
             train_in(run, recipe, settings).save(folder / method)
     BaselineList(methods=methods).save(folder)

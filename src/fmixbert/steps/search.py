@@ -122,7 +122,7 @@ def _run_trial(
 ) -> TrainingRecord:
     settings = recipe.settings.changed(changes_for(trial.number, trial.values, recipe.settings))
     steps = recipe.steps(settings)
-    if trial.run_id:
+    if trial.run_id:  # It may have left a model, or belong to a search with fewer trials.
         cut_short = Run(parent.client, trial.run_id)
         cut_short.delete_artifacts(_MODEL)
         cut_short.discard()

@@ -23,7 +23,7 @@ from fmixbert.settings import Settings
 from fmixbert.tracking.identity import provenance
 from fmixbert.tracking.store import MISSING, connect, experiment_id, ignoring, pages
 
-_PARENT = "mlflow.parentRunId"
+_PARENT, _NAME = "mlflow.parentRunId", "mlflow.runName"
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,13 @@ class Run:
             location = self.client.get_run(self.id).info.artifact_uri
             get_artifact_repository(location, self.client.tracking_uri).delete_artifacts(path)
 
-    def children(self) -> dict[str, StoredRun]:
+    def children(self, named: str | None = None) -> dict[str, StoredRun]:
         """By name."""
         experiment = self.client.get_run(self.id).info.experiment_id
-        found = pages(self.client.search_runs, [experiment], f"tags.{_PARENT} = '{self.id}'")
+        query = f"tags.{_PARENT} = '{self.id}'" + (
+            f" and tags.{_NAME} = '{named}'" if named else ""
+        )
+        found = pages(self.client.search_runs, [experiment], query)
         return {run.info.run_name: run for run in found}
 
     def discard(self) -> None:
@@ -82,8 +85,16 @@ def new_run(
     parent: str | None = None,
     tags: Mapping[str, str] | None = None,
 ) -> Iterator[Run]:
-    tags = {**(tags or {}), **({_PARENT: parent} if parent else {})}
-    with resumed_run(_create(connect(), settings, lineage, name, tags).id) as run:
+    """A child takes the place of an earlier attempt with its name.
+
+    MLflow is asked for that attempt, as a kill can come before its id is written down elsewhere.
+    """
+    client, tags = connect(), dict(tags or {})
+    if parent:
+        tags[_PARENT] = parent
+        for earlier in Run(client, parent).children(named=name).values():
+            Run(client, earlier.info.run_id).discard()
+    with resumed_run(_create(client, settings, lineage, name, tags).id) as run:
         yield run
 
 
@@ -98,7 +109,9 @@ def resumable_run(settings: Settings, lineage: Lineage, kind: str, key: str) -> 
     ):
         client.update_run(run.info.run_id, "RUNNING")
         return Run(client, run.info.run_id)
-    created = _create(client, settings, lineage, f"{kind}-{key[:8]}", {})
+    name = f"{kind}-{key[:8]}"
+    close_killed_runs(settings.name, _NAME, name)
+    created = _create(client, settings, lineage, name, {})
     client.set_tag(created.id, kind, key)  # Last, so that only a whole run is ever resumed.
     return created
 

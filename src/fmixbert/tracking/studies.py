@@ -34,10 +34,8 @@ class CellRuns:
     def attempt(self, cell: Cell, settings: Settings, lineage: Lineage) -> Iterator[Run]:
         """A new child run, in place of any unfinished one."""
         crashes = 0
-        if earlier := self._stored.get(cell.title):
-            if self._is_of_this_launch(earlier):
-                crashes = int(earlier.data.tags["crashes"]) + (earlier.info.status == "RUNNING")
-            Run(self.client, earlier.info.run_id).discard()
+        if (earlier := self._stored.get(cell.title)) and self._is_of_this_launch(earlier):
+            crashes = int(earlier.data.tags["crashes"]) + (earlier.info.status == "RUNNING")
         tags = {"launch": self.plan.launch, "crashes": str(crashes), "level": cell.draw.level}
         with new_run(settings, lineage, cell.title, self.plan.run_id, tags) as run:
             if crashes >= MAX_CRASHES:

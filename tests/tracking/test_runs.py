@@ -1,0 +1,43 @@
+import pytest
+from mlflow import MlflowClient
+from tests.study.test_results import LINEAGE, SETTINGS
+
+from fmixbert.tracking.runs import new_run, resumable_run
+from fmixbert.tracking.store import connect, experiment_id
+
+
+class Killed(BaseException):
+    """Nothing catches it, so nothing tidies up."""
+
+
+def killed_while_creating(monkeypatch, create):
+    def die(*_):
+        raise Killed
+
+    with monkeypatch.context() as patches, pytest.raises(Killed):
+        patches.setattr(MlflowClient, "log_inputs", die)
+        create()
+
+
+def running():
+    client = connect()
+    runs = client.search_runs([experiment_id(client, SETTINGS.name)])
+    return [run.info.run_id for run in runs if run.info.status == "RUNNING"]
+
+
+def test_a_child_killed_before_anyone_knew_its_id_gives_way_to_the_next_attempt(monkeypatch):
+    parent = resumable_run(SETTINGS, LINEAGE, "search", "key")
+    killed_while_creating(monkeypatch, new_run(SETTINGS, LINEAGE, "trial-3", parent.id).__enter__)
+    assert len(running()) == 2
+    for name in ("trial-30", "trial-3"):
+        with new_run(SETTINGS, LINEAGE, name, parent.id):
+            pass
+    assert (running(), sorted(parent.children())) == ([parent.id], ["trial-3", "trial-30"])
+
+
+def test_a_parent_killed_while_it_was_created_is_neither_resumed_nor_left_running(monkeypatch):
+    killed_while_creating(monkeypatch, lambda: resumable_run(SETTINGS, LINEAGE, "study", "key"))
+    (half_made,) = running()
+    whole = resumable_run(SETTINGS, LINEAGE, "study", "key")
+    assert running() == [whole.id] != [half_made]
+    assert connect().get_run(half_made).info.status == "KILLED"
