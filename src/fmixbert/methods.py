@@ -25,12 +25,15 @@ class MethodParts:
     title: str
     network: Network = "encoder"
     # Who guesses the pool's labels. Without guesses there is no mixing either.
-    guesser: Literal["teacher", "itself"] | None = None
+    guesser: Literal["teacher", "linear", "itself"] | None = None
     focal: bool = False
     # The labelled texts whose back-translations it reads.
     views_of: Literal["rare", "all"] | None = None
-    # Whether it has this project's additions, which no paper describes.
-    plus: bool = False
+
+    @property
+    def plus(self) -> bool:
+        """Whether it is this project's own method, which no paper describes."""
+        return self.guesser == "linear"
 
     @property
     def reads_words(self) -> bool:
@@ -47,7 +50,7 @@ METHODS: dict[MethodName, MethodParts] = {
     "bert_bt": MethodParts("BERT_bt", views_of="rare"),
     "mixbert": MethodParts("MixBERT", guesser="teacher", views_of="rare"),
     "f_mixbert": MethodParts("F_MixBERT", guesser="teacher", focal=True, views_of="rare"),
-    "f_mixbert_plus": MethodParts("F_MixBERT+", "encoder", "teacher", True, "rare", plus=True),
+    "f_mixbert_plus": MethodParts("F_MixBERT+", guesser="linear", focal=True, views_of="rare"),
     "albert": MethodParts("ALBERT", "albert"),
     "f_mixalbert": MethodParts("F_MixALBERT", "albert", "teacher", focal=True, views_of="rare"),
     "bert_focal": MethodParts("BERT, focal loss", focal=True),

@@ -222,12 +222,14 @@ class FMixSettings(MixingSettings):
 
 
 class PlusSettings(Section):
-    rare_share: Annotated[float, Field(ge=0, le=0.5)] = 0.25
+    dictionaries: bool = True
+    teacher_rounds: NonNegativeInt = 3
+    priming: NonNegativeFloat = 0.2
     rare_epochs: PositiveFloat = 4
-    frozen_depth: Annotated[float, Field(ge=0, lt=1)] = 1 / 3
-    token_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.25
-    second_opinion: Share = 0.5
-    student_rate: PositiveFloat = 2
+    least_steps: PositiveInt = 100
+    frozen_depth: Annotated[float, Field(ge=0, lt=1)] = 0.5
+    token_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.15
+    rate_factor: PositiveFloat = 2
 
 
 class MixMatchSettings(MixingSettings):

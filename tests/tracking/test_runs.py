@@ -14,9 +14,10 @@ def killed_while_creating(monkeypatch, create):
     def die(*_):
         raise Killed
 
-    with monkeypatch.context() as patches, pytest.raises(Killed):
+    with monkeypatch.context() as patches:
         patches.setattr(MlflowClient, "log_inputs", die)
-        create()
+        with pytest.raises(Killed):
+            create()
 
 
 def running():

@@ -33,9 +33,9 @@ def test_each_method_learns_and_its_saved_model_answers_the_same(method, shared,
     again = Scorer.load(tmp_path / "checkpoint").predict(texts)
     assert again["p_negative"] == pytest.approx(answers["p_negative"], abs=1e-6)
     curves = trained.record.teacher_curve, trained.record.student_curve
-    # F_MixBERT+'s teacher stops after four passes over the 200 negatives, a third of each batch.
-    teacher = 75 if METHODS[method].plus else 120
-    assert sum(curve[-1]["step"] for curve in curves if curve) == teacher + 20
+    # F_MixBERT+ stops sooner, as 200 negatives have had their passes.
+    steps = 100 if METHODS[method].plus else 120 + 20
+    assert sum(curve[-1]["step"] for curve in curves if curve) == steps
 
 
 @pytest.mark.parametrize("start_from_teacher", [True, False])
@@ -86,8 +86,9 @@ def test_the_plain_baseline_doubles_as_the_teacher_without_changing_it(tiny_enco
 def test_a_stored_teacher_gives_the_same_student(shared, tmp_path):
     recipe = shared[""]
     recipe.teacher().save(tmp_path)
-    elsewhere = Recipe(TEXTS, recipe.encoder, recipe.settings, teacher=Teacher.load(tmp_path))
-    first, second = (one.train(recipe.settings, ignore).record for one in (recipe, elsewhere))
+    settings = recipe.settings.changed({"method": "f_mixbert"})
+    elsewhere = Recipe(TEXTS, recipe.encoder, settings, teacher=Teacher.load(tmp_path))
+    first, second = (one.train(settings, ignore).record for one in (recipe, elsewhere))
     assert first == second
 
 

@@ -34,7 +34,7 @@ def results(encoder):
     for method in METHODS:
         settings = settings_with(*SHORT, f"method={method}")
         recipe = Recipe(texts_at(3, 20), encoder, settings)
-        built = recipe.build(settings, recipe.teacher() if "f_mix" in method else None)
+        built = recipe.build(settings, recipe.teacher() if method == "f_mixbert" else None)
         step = parallel.with_averaged_gradients(built.classifier.eval(), built.loss)
         step(1.0)[0].backward()
         found[method] = [one.grad for one in built.classifier.parameters() if one.requires_grad]

@@ -1,4 +1,4 @@
-"""F_MixBERT+'s batches, noise, frozen blocks and second opinion."""
+"""F_MixBERT+'s batches, steps, noise, priming and frozen blocks."""
 
 from collections import Counter
 from dataclasses import replace
@@ -13,32 +13,43 @@ from tests.training.test_recipe import ignore, texts_at
 
 from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.training import plus
-from fmixbert.training.batches import Labelled
+from fmixbert.training.linear_teacher import Lesson
 from fmixbert.training.recipe import Recipe
-from fmixbert.training.second_opinion import joint_guesses
 
 
-@given(st.lists(st.integers(32, 5000), min_size=2, max_size=3), st.floats(0, 0.5))
-def test_every_batch_is_full_and_gives_each_class_its_share(counts, share):
+@given(st.lists(st.integers(1, 5000), min_size=1, max_size=3), st.floats(0.001, 2))
+def test_a_batch_has_every_class_and_no_more_of_one_than_its_passes_allow(counts, share):
     classes = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
-    rows = next(plus.ClassBatches(classes, 32, share, np.random.default_rng(0)))
-    assert len(set(rows)) == 32
+    batches = plus.ClassBatches(classes, 32, share, np.random.default_rng(0))
+    rows = next(batches)
+    assert len(set(rows)) == batches.size <= 32
     found = Counter(classes[rows].tolist())
-    least = max(1, int(32 * min(share, 1 / len(counts))) - 1)
-    assert min(found[one] for one in range(len(counts))) >= least
+    assert all(1 <= found[at] <= max(1, share * count + 0.5) for at, count in enumerate(counts))
 
 
-def test_a_hundred_negatives_are_read_four_times_by_the_teacher_and_twice_by_the_student():
-    labels, settings = [0] * 100 + [1] * 4000, settings_with()
-    assert plus.class_sizes([100, 4000], 32, 0.25) == [8, 24]
-    assert plus.teacher_steps(labels, 150, settings) == 4 * 100 / 8
-    assert plus.student_batch(labels, 100, settings) == (8, 40)
+@pytest.mark.parametrize(
+    ("counts", "steps", "sizes"),
+    [
+        ([100, 4000], 100, [4, 4]),
+        ([600, 4000], 150, [16, 16]),
+        ([4000, 4000], 250, [16, 16]),
+        ([50, 5, 300], 100, [2, 1, 2]),
+    ],
+)
+def test_rare_labels_get_four_passes_within_the_budget(counts, steps, sizes):
+    assert plus.plus_steps(counts, 4000, settings_with()) == steps
+    assert plus.class_sizes(counts, 32, 4 / steps) == sizes
 
 
-def test_plenty_of_labels_keep_the_usual_steps_and_batch():
-    labels, settings = [0, 1] * 4000, settings_with()
-    assert plus.teacher_steps(labels, 150, settings) == 150
-    assert plus.student_batch(labels, 100, settings) == (32, 16)
+def test_priming_moves_praise_and_complaint_apart_and_no_other_token(tiny_encoder):
+    classifier = EncoderClassifier.from_encoder(tiny_encoder, CLASSES, 32, 0.0, bf16=False)
+    before = classifier.word_table.weight.clone()
+    lesson = Lesson(np.empty((0, 2)), np.array([7, 9]), np.array([-1.0, 100.0]))
+    plus.prime(classifier, lesson, 0.2, np.random.default_rng(0))
+    shifts = (classifier.word_table.weight - before).detach()
+    assert shifts.any(1).nonzero()[:, 0].tolist() == [7, 9]
+    assert shifts[9] == pytest.approx(-4 * shifts[7], abs=1e-6)
+    assert shifts[7].norm().item() == pytest.approx(0.2 * before[[7, 9]].norm(dim=1).mean().item())
 
 
 @given(st.integers(2, 200), st.floats(0, 0.99))
@@ -54,22 +65,6 @@ def test_lower_blocks_are_frozen_unless_shared_with_upper_ones(architecture, fro
     plus.freeze_lower_blocks(classifier, 1 / 3)
     blocks = enumerate(classifier.anatomy.blocks)
     assert [at for at, block in blocks if not block.query.weight.requires_grad] == frozen
-
-
-def rows_told_by_one_token(count):
-    labels = torch.arange(count) % 2
-    return Labelled([np.array([0, 5 + label, 9, 2], np.int32) for label in labels], labels)
-
-
-@pytest.mark.parametrize(("most_weight", "least", "most"), [(0, 0.3, 0.7), (0.9, 0.99, 1)])
-def test_the_second_opinion_makes_up_for_a_teacher_that_knows_nothing(most_weight, least, most):
-    def teacher(sequences):
-        return torch.randn(len(sequences), 2, generator=torch.manual_seed(0))
-
-    rows = rows_told_by_one_token(200)
-    guesses = joint_guesses(teacher, rows, rows, rows.sequences, most_weight)
-    assert guesses.sum(1) == pytest.approx(torch.ones(200), abs=1e-5)
-    assert least <= (guesses.argmax(1) == rows.labels).float().mean() <= most
 
 
 def test_a_pool_of_one_text_trains(tiny_encoder):

@@ -17,18 +17,27 @@ def calibrate(
     logits: Floats, labels: Integers, shares: Sequence[float]
 ) -> tuple[float, list[float]]:
     """The scale and bias that make `scale * logits + bias` likeliest at the given class shares."""
-    weights = row_weights(labels, shares)
+    (scale,), bias = weigh_opinions(logits[..., None], labels, shares)
+    return float(scale), bias.tolist()
+
+
+def weigh_opinions(
+    opinions: Floats, labels: Integers, shares: Sequence[float]
+) -> tuple[Floats, Floats]:
+    """The same for `opinions @ scales + bias`, where `opinions` is [rows, classes, opinions]."""
+    weights, count = row_weights(labels, shares), opinions.shape[-1]
     # Platt's soft targets keep the scale finite when validation rows separate perfectly.
     doubt = 1 / (len(labels) + 2)
     targets = np.eye(len(shares))[labels] * (1 - doubt) + doubt * np.asarray(shares)
 
     def loss(fit: Floats) -> float:
-        return float(-weights @ (targets * log_softmax(fit[0] * logits + fit[1:], axis=1)).sum(1))
+        logits = opinions @ fit[:count] + fit[count:]
+        return float(-weights @ (targets * log_softmax(logits, axis=1)).sum(1))
 
     # A scale below zero would turn a model that learnt the opposite into a good one.
-    bounds = [(0.01, 100), *[(None, None)] * len(shares)]
-    fit = minimize(loss, np.r_[1.0, np.zeros(len(shares))], bounds=bounds, tol=1e-12).x
-    return float(fit[0]), fit[1:].tolist()
+    bounds = [*[(0.01, 100)] * count, *[(None, None)] * len(shares)]
+    fit = minimize(loss, np.r_[np.ones(count), np.zeros(len(shares))], bounds=bounds, tol=1e-12).x
+    return fit[:count], fit[count:]
 
 
 def choose_offsets(

@@ -20,6 +20,7 @@ from fmixbert.text import has_negation, tidy
 
 Polarities = Mapping[str, float]
 
+LANGUAGES = ("en", "zh")  # that have a packaged dictionary
 _VADER_STRENGTH = 1.0
 _LEARNT_WEIGHT = 0.5  # Word vectors also cluster topics, such as colours with praise.
 _WORD2VEC_WORDS = 2_000_000
@@ -129,7 +130,7 @@ def _count(sentences: pl.Series, polarities: Polarities) -> pl.DataFrame:
     word = pl.col("word")
     # "不好" is a word of complaint in its own right, and does not turn the next word round.
     denies = word.is_in([one for one in negations if one.isascii() or one not in polarities])
-    clause = (word.is_in([*".,;!?", "but", "但是"]) | (pl.col("text").diff() != 0)).cum_sum()
+    clause = (word.is_in([*".,;!?", "but", "但是"]) | pl.col("text").diff().ne_missing(0)).cum_sum()
     is_denied = pl.any_horizontal(
         denies.shift(back) & (clause.shift(back) == clause)
         for back in range(1, _NEGATION_REACH + 1)

@@ -86,6 +86,6 @@ def _training_seconds(
         except Exception:  # Its cells will fail as quickly, and say why.
             paces[method] = Pace(step=0, scored_text=0)
     return sum(
-        draw_seconds(methods, summarise(Corpus.load(draws / str(number))), paces, settings.train)
+        draw_seconds(methods, summarise(Corpus.load(draws / str(number))), paces, settings)
         for number, methods in left.items()
     )

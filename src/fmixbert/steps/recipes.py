@@ -1,6 +1,7 @@
 """What the steps that train have in common."""
 
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -15,6 +16,7 @@ from fmixbert.data.corpus import (
 )
 from fmixbert.data.draw import minority_classes
 from fmixbert.evaluation.records import BaselineList, TrainingRecord
+from fmixbert.labels.leaning import dictionary_scores
 from fmixbert.lineage import Lineage
 from fmixbert.methods import METHODS, MethodName
 from fmixbert.pretrained import download
@@ -80,6 +82,7 @@ def training_texts(corpus: Corpus) -> TrainingTexts:
         pool=pool,
         validation=corpus.labelled("validation"),
         views={text: views for text, *views in _wordings(labelled.filter(HAS_VIEW))},
+        dictionary_scores=partial(dictionary_scores, language=corpus.lineage.export.language),
     )
 
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from fmixbert.lineage import SplitSummary
 from fmixbert.methods import METHODS, MethodName
-from fmixbert.settings import TrainSettings
+from fmixbert.settings import Settings
 from fmixbert.training.pace import Pace
+from fmixbert.training.plus import plus_steps
 from fmixbert.training.texts import method_steps, teacher_steps
 
 _TASK_START, _CELL_START = 15, 2  # seconds for imports; for loading, thresholds and tracking
@@ -15,28 +16,28 @@ def draw_seconds(
     methods: Sequence[MethodName],
     split: SplitSummary,
     paces: Mapping[MethodName, Pace],
-    train: TrainSettings,
+    settings: Settings,
 ) -> float:
     """The time of the task that trains these methods on one draw."""
-    labels = sum(split.labelled.values())
+    train, counts = settings.train, [*split.labelled.values()]
+    labels = sum(counts)
     checked = sum(min(count, train.check_rows_per_class) for count in split.validation.values())
     scored = train.checks * checked + sum(split.validation.values()) + sum(split.test.values())
     seconds: float = _TASK_START
     for method in methods:
         pace = paces[method]
-        seconds += method_steps(method, labels, train, split.unlabelled) * pace.step
+        is_plus, usual = METHODS[method].plus, method_steps(method, labels, train)
+        seconds += (
+            plus_steps(counts, split.unlabelled, settings) if is_plus else usual
+        ) * pace.step
         seconds += scored * pace.scored_text + _CELL_START
-    students = {
-        (METHODS[one].network, METHODS[one].plus): one
-        for one in methods
-        if METHODS[one].guesser == "teacher"
-    }
-    for (network, is_plus), student in students.items():
+    students = {METHODS[one].network: one for one in methods if METHODS[one].guesser == "teacher"}
+    for network, student in students.items():
         pace = paces[student]
         seconds += min(split.unlabelled, train.pool_draws or split.unlabelled) * pace.scored_text
         baseline: MethodName = "albert" if network == "albert" else "bert"
         steps = teacher_steps(labels, train)
-        if is_plus or baseline not in methods or method_steps(baseline, labels, train) != steps:
+        if baseline not in methods or method_steps(baseline, labels, train) != steps:
             labelled_part = train.batch_size / (train.batch_size + train.unlabelled_batch_size)
             seconds += steps * pace.step * labelled_part
     return seconds

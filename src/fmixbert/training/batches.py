@@ -10,12 +10,17 @@ from torch import Tensor
 
 from fmixbert.model.classifier import Classifier
 from fmixbert.model.packing import TokenIds
+from fmixbert.training.texts import Examples
 
 
 @dataclass(frozen=True)
 class Labelled:
     sequences: list[TokenIds]
     labels: Tensor
+
+    @classmethod
+    def encoded(cls, examples: Examples, classifier: Classifier) -> "Labelled":
+        return cls(classifier.encode(examples[0]), torch.tensor(examples[1], dtype=torch.long))
 
     def __len__(self) -> int:
         return len(self.sequences)
@@ -25,10 +30,6 @@ class Labelled:
 
     def take(self, rows: list[int]) -> "Labelled":
         return Labelled([self.sequences[row] for row in rows], self.labels[rows])
-
-    def first_of_each_class(self, count: int) -> "Labelled":
-        rows = [(self.labels == label).nonzero()[:count, 0] for label in self.labels.unique()]
-        return self.take(torch.cat(rows).tolist())
 
 
 @dataclass(frozen=True)

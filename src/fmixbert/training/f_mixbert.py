@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Self
 
 import numpy as np
 import torch
@@ -11,12 +10,11 @@ from torch.nn import functional
 
 from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.model.packing import TokenIds, pack
-from fmixbert.settings import PlusSettings, Settings
+from fmixbert.settings import Settings
 from fmixbert.training.batches import Batches, Labelled, Pool, Sampler, guess_shares
-from fmixbert.training.losses import Loss, average_views, focal_loss_for, sharpen
+from fmixbert.training.losses import Loss, average_views, sharpen
 from fmixbert.training.mixing import draw_lambdas, draw_partners, mix_hidden, mix_rows
 from fmixbert.training.parallel import shared_pass
-from fmixbert.training.plus import ClassBatches, thinned
 
 
 class MixBert:
@@ -41,7 +39,7 @@ class MixBert:
         self.labelled_batches: Sampler = Batches(len(labelled), train.batch_size, random)
         self.pool_batches: Sampler = Batches(len(pool), train.unlabelled_batch_size, random)
         self.noise: Callable[[TokenIds], TokenIds] = lambda sequence: sequence
-        self.guess_loss, self.guess_weight = row_loss, 1.0
+        self.guess_loss = row_loss
 
     @property
     def batches(self) -> list[Batches]:
@@ -72,8 +70,10 @@ class MixBert:
         guessed_loss = self.guess_loss(logits, mixed_targets)[is_guess].mean()  # Eq. 11, or 18
         details["guessed_loss"] = guessed_loss.item()
         details |= guess_shares(targets[is_guess], classifier.classes)
-        weight = self.guess_weight * settings.unlabelled_weight_at(progress)
-        return labelled_loss + weight * guessed_loss, details  # Eq. 12
+        return labelled_loss + self.guess_weight(progress) * guessed_loss, details  # Eq. 12
+
+    def guess_weight(self, progress: float) -> float:
+        return self.settings.unlabelled_weight_at(progress)
 
     def temperature(self, progress: float) -> float:
         start, end = self.settings.temperature_start, self.settings.temperature_end
@@ -90,20 +90,3 @@ class MixBert:
         targets = torch.cat([one_hot, sharpen(self.guesses[pool_rows], temperature)])
         order = torch.tensor([len(sequence) for sequence in sequences]).argsort(stable=True)
         return [sequences[row] for row in order.tolist()], targets[order], order >= len(labelled)
-
-
-class MixBertPlus(MixBert):
-    """The same step on other batches: even among the classes, and with tokens dropped."""
-
-    def rebalance(self, labelled_rows: int, guessed_rows: int, plus: PlusSettings) -> Self:
-        random, guessed = self.random, self.guesses.argmax(1)
-        self.labelled_batches = ClassBatches(
-            self.labelled.labels, labelled_rows, plus.rare_share, random
-        )
-        self.pool_batches = ClassBatches(guessed, guessed_rows, 1, random)
-        self.noise = partial(thinned, rate=plus.token_dropout, random=random)
-        # The focal factor would hold the student back from the certainty of its guesses.
-        unfocused = self.settings.model_copy(update={"focal_gamma": 0})
-        self.guess_loss = focal_loss_for(self.labelled.labels.unique(), unfocused)
-        self.guess_weight = guessed_rows / labelled_rows  # So every row counts alike.
-        return self

@@ -1,75 +1,136 @@
-"""What F_MixBERT+ changes in the batches and the network. `second_opinion.py` has its guesses.
+"""F_MixBERT+: F_MixBERT's step, with the guesses of `linear_teacher.py` and other batches.
 
 A hundred rare labels are learnt by heart in five passes. So batches hold enough of them to learn
-quickly, the passes are counted, and the pool's guesses fill the rest of the student's steps.
+quickly, the passes are counted, and the pool's guesses fill the rest of the steps.
 """
 
 import math
-import sys
-from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.model.packing import TokenIds
-from fmixbert.settings import PlusSettings, Settings
-from fmixbert.training.batches import Batches
+from fmixbert.settings import Settings
+from fmixbert.training.batches import Batches, Labelled, Pool
+from fmixbert.training.f_mixbert import MixBert
+from fmixbert.training.linear_teacher import Lesson, teach
+from fmixbert.training.losses import focal_loss_for
+from fmixbert.training.texts import TrainingTexts, first_of_each_class, method_steps, no_scores
 
-_LEAST_TEACHER_STEPS, _LEAST_LABELLED_ROWS = 40, 8
 _LONG_ENOUGH = 20  # tokens; a shorter text loses less, as its one telling word would go too often
+_MOST_POLARITY = 4
+_MOST_TAUGHT = 200_000  # texts of each class, and of the pool; a gigabyte of counts
+
+
+class MixBertPlus(MixBert):
+    def __init__(
+        self,
+        classifier: EncoderClassifier,
+        labelled: Labelled,
+        pool: Pool,
+        lesson: Lesson,
+        steps: int,
+        settings: Settings,
+        random: np.random.Generator,
+    ) -> None:
+        train, plus = settings.train, settings.plus
+        prime(classifier, lesson, plus.priming, random)
+        freeze_lower_blocks(classifier, plus.frozen_depth)
+        # The batches are evened out, so the classes must not be weighed once more.
+        even_loss = partial(focal_loss_for, labelled.labels.unique())
+        opinions = torch.from_numpy(lesson.guesses).float()[:, None]
+        super().__init__(
+            classifier, labelled, pool, opinions, settings, random, even_loss(settings.fmix)
+        )
+        # The focal factor would hold the student back from the certainty of its guesses.
+        self.guess_loss = even_loss(settings.fmix.model_copy(update={"focal_gamma": 0}))
+        self.noise = partial(thinned, rate=plus.token_dropout, random=random)
+        self.labelled_batches, self.pool_batches = own, guessed = [
+            ClassBatches(classes, size, plus.rare_epochs / steps, random)
+            for classes, size in (
+                (labelled.labels, train.batch_size),
+                (self.guesses.argmax(1), train.unlabelled_batch_size),
+            )
+        ]
+        self._guess_weight = settings.fmix.unlabelled_weight * guessed.size / own.size
+
+    def guess_weight(self, progress: float) -> float:
+        """Every row counts alike, and from the start: the guesses know more than the labels."""
+        return self._guess_weight
 
 
 class ClassBatches:
-    """Batches in which no class has much less than `least_share` of the rows."""
+    """Batches that are even among the classes, and smaller than `size` if a class is too rare."""
 
     def __init__(
-        self, classes: Tensor, size: int, least_share: float, random: np.random.Generator
+        self, classes: Tensor, size: int, most_share: float, random: np.random.Generator
     ) -> None:
         self.members = [(classes == one).nonzero()[:, 0].tolist() for one in classes.unique()]
-        sizes = class_sizes([len(rows) for rows in self.members], size, least_share)
+        sizes = class_sizes([len(rows) for rows in self.members], size, most_share)
         self.parts = [
             Batches(len(rows), count, random)
             for rows, count in zip(self.members, sizes, strict=True)
         ]
+        self.size = sum(part.size for part in self.parts)
 
     def __next__(self) -> list[int]:
         pairs = zip(self.members, self.parts, strict=True)
         return [rows[at] for rows, batches in pairs for at in next(batches)]
 
 
-def class_sizes(counts: Sequence[int], size: int, least_share: float) -> list[int]:
-    """Each class's rows in a batch. The commonest class gives up what the others gain."""
-    least = min(least_share, 1 / max(1, len(counts)))
-    sizes = [max(1, round(size * max(least, count / sum(counts)))) for count in counts]
-    if sizes:
-        commonest = int(np.argmax(counts))
-        sizes[commonest] = max(1, sizes[commonest] + size - sum(sizes))
-    return sizes
+def class_sizes(counts: Sequence[int], size: int, most_share: float) -> list[int]:
+    """Each class's rows in a batch: at most `most_share` of its own, and at least one.
+
+    The commonest class gets no more than the next one.
+    """
+    most = sorted(counts)[-2:][:1]
+    return [max(1, min(size // len(counts), round(most_share * min(one, *most)))) for one in counts]
 
 
-def useful_draws(labels: Sequence[int], plus: PlusSettings) -> float:
-    """How many labelled rows can be drawn before the rare ones have had their passes."""
-    *rare, _ = sorted(Counter(labels).values())
-    share = sum(max(plus.rare_share, count / len(labels)) for count in rare)
-    return plus.rare_epochs * sum(rare) / share
-
-
-def teacher_steps(labels: Sequence[int], usual: int, settings: Settings) -> int:
-    train = settings.train
-    useful = math.ceil(useful_draws(labels, settings.plus) / train.batch_size)
-    return min(
-        max(_LEAST_TEACHER_STEPS, min(useful, usual)), train.teacher_max_steps or sys.maxsize
-    )
-
-
-def student_batch(labels: Sequence[int], steps: int, settings: Settings) -> tuple[int, int]:
-    """Labelled and guessed rows of a step. Guesses take the places that labels cannot fill."""
+def plus_steps(counts: Sequence[int], pool: int, settings: Settings) -> int:
+    """The usual budget, or less if the rare labels have had their passes by then."""
     train, plus = settings.train, settings.plus
-    wanted = max(_LEAST_LABELLED_ROWS, round(useful_draws(labels, plus) / 2 / steps))
-    labelled = min(wanted, train.batch_size)
-    return labelled, train.unlabelled_batch_size + train.batch_size - labelled
+    useful = math.ceil(plus.rare_epochs * sorted(counts)[-2] * len(counts) / train.batch_size)
+    budget = method_steps("f_mixbert_plus", sum(counts) + pool, train)
+    return min(budget, max(useful, plus.least_steps))
+
+
+def lesson_for(
+    texts: TrainingTexts, encoder: EncoderClassifier, settings: Settings
+) -> tuple[Labelled, Pool, Lesson]:
+    """The teacher reads the pool's original texts, and their views share the guess."""
+    labelled = Labelled.encoded(first_of_each_class(texts.labelled, _MOST_TAUGHT), encoder)
+    pool = Pool.encoded(wordings := texts.pool[:_MOST_TAUGHT], encoder)
+    checked = first_of_each_class(texts.validation, settings.train.check_rows_per_class)
+    scores = texts.dictionary_scores if settings.plus.dictionaries else no_scores
+    lesson = teach(
+        labelled,
+        Labelled.encoded(checked, encoder),
+        [pool.sequences[row] for row in pool.views[:, 0].tolist()],
+        scores([*checked[0], *(views[0] for views in wordings)]),
+        settings.plus.teacher_rounds,
+    )
+    return labelled + Labelled.encoded(texts.translated, encoder), pool, lesson
+
+
+@torch.no_grad()
+def prime(
+    classifier: EncoderClassifier, lesson: Lesson, strength: float, random: np.random.Generator
+) -> None:
+    """Move each token's vector along one direction, by its polarity.
+
+    The student then knows the teacher's words from its first step, and is still a plain checkpoint.
+    """
+    table, tokens = classifier.word_table.weight, torch.from_numpy(lesson.tokens)
+    direction = random.normal(size=table.shape[1])
+    direction -= direction.mean()  # Layer normalisation would take the mean away.
+    polarities = lesson.polarities.clip(-_MOST_POLARITY, _MOST_POLARITY)
+    shifts = torch.from_numpy(np.outer(polarities, direction / np.linalg.norm(direction)))
+    table[tokens] += strength * table[tokens].norm(dim=1).mean() * shifts.to(table)
 
 
 def thinned(sequence: TokenIds, rate: float, random: np.random.Generator) -> TokenIds:

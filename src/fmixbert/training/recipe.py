@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,20 +13,26 @@ from fmixbert.methods import METHODS, MethodName
 from fmixbert.model.classifier import Classifier
 from fmixbert.model.scorer import Scorer
 from fmixbert.settings import NOT_IN_THE_MODEL, Settings, TrainSettings
-from fmixbert.training import plus
 from fmixbert.training.batches import Batches, Labelled, Pool
 from fmixbert.training.checkpoints import Checkpoint, CheckpointFolder
-from fmixbert.training.f_mixbert import MixBert, MixBertPlus
+from fmixbert.training.f_mixbert import MixBert
 from fmixbert.training.finishing import finish, score
+from fmixbert.training.linear_teacher import Lesson
 from fmixbert.training.loop import Method, Observer, fit
 from fmixbert.training.losses import cross_entropy, focal_loss_for
 from fmixbert.training.mixmatchnl import MixMatchNL
 from fmixbert.training.networks import new_encoder, new_word_model
+from fmixbert.training.plus import MixBertPlus, lesson_for, plus_steps
 from fmixbert.training.quantising import with_int8
-from fmixbert.training.second_opinion import joint_guesses
 from fmixbert.training.supervised import Supervised
 from fmixbert.training.teacher import Teacher
-from fmixbert.training.texts import Examples, TrainingTexts, method_steps, teacher_steps
+from fmixbert.training.texts import (
+    Examples,
+    TrainingTexts,
+    first_of_each_class,
+    method_steps,
+    teacher_steps,
+)
 
 
 @dataclass(frozen=True)
@@ -51,33 +56,31 @@ class Recipe:
         methods: Collection[MethodName] = (),
         teacher: Teacher | None = None,
     ) -> None:
-        """`methods` are those that will be trained; `teacher` is that of the settings' method."""
+        """`methods` are those that will be trained."""
         self.texts, self.encoder, self.settings = texts, encoder, settings
-        # F_MixBERT+ has a teacher of its own.
-        self._teachers = {METHODS[settings.method].plus: teacher} if teacher else {}
-        self.labels = len(texts.labelled[1])
+        self._teacher, self.labels = teacher, len(texts.labelled[1])
+        self._lesson: tuple[Labelled, Pool, Lesson] | None = None
         self.checkpoints: CheckpointFolder | None = None  # if training should survive a kill
-        self.needs_teacher = any(
-            METHODS[name].guesser == "teacher" and not METHODS[name].plus for name in methods
-        )
+        self.needs_teacher = any(METHODS[name].guesser == "teacher" for name in methods)
 
     def train(self, settings: Settings, observe: Observer, title: str = "") -> Trained:
         """`settings` may differ from the recipe's in the method, its constants and its rate."""
         parts, train = METHODS[settings.method], settings.train
-        teacher = self.teacher(settings.method) if parts.guesser == "teacher" else None
+        teacher = self.teacher() if parts.guesser == "teacher" else None
         for point in teacher.curve if teacher else []:
             observe(int(point["step"]), {"teacher_loss": point["loss"]})
         steps = self.steps(settings)
         method = self.build(settings, teacher)
         classifier = method.classifier
-        validation = _encoded(self.texts.validation, classifier)
+        validation = Labelled.encoded(self.texts.validation, classifier)
+        checked = first_of_each_class(self.texts.validation, train.check_rows_per_class)
         curve: Curve = []
 
         def record(step: int, measured: dict[str, float]) -> None:
             curve.append({"step": step, **measured})
             observe(step, measured)
             if step == steps and self._trains_the_teacher(settings):
-                self._teachers[False] = self._as_teacher(classifier, curve, is_plus=False)
+                self._teacher = self._as_teacher(classifier, curve)
 
         best_step = fit(
             method,
@@ -85,12 +88,12 @@ class Recipe:
             _with_own_rates(settings),
             title=title or parts.title,
             observe=record,
-            validation=validation.first_of_each_class(train.check_rows_per_class),
+            validation=Labelled.encoded(checked, classifier),
             checkpoint=self._checkpoint(settings.method, settings),
         )
         finished = finish(classifier, validation, self.texts, settings)
         wants_int8 = settings.model.int8 and settings.method == self.settings.method  # no baseline
-        guesses = teacher.opinions.mean(1).argmax(1).tolist() if teacher else []
+        guesses = method.guesses.argmax(1).tolist() if isinstance(method, MixBert) else []
         return Trained(
             with_int8(finished.scorer, validation, self.texts) if wants_int8 else finished.scorer,
             TrainingRecord(
@@ -108,27 +111,24 @@ class Recipe:
         )
 
     def steps(self, settings: Settings) -> int:
-        return method_steps(settings.method, self.labels, settings.train, len(self.texts.pool))
+        if METHODS[settings.method].plus:
+            counts = np.bincount(self.texts.labelled[1]).tolist()
+            return plus_steps(counts, len(self.texts.pool), settings)
+        return method_steps(settings.method, self.labels, settings.train)
 
-    def teacher(self, student: MethodName | None = None) -> Teacher:
-        settings, is_plus = self.settings, METHODS[student or self.settings.method].plus
-        if is_plus not in self._teachers:
-            steps, curve = teacher_steps(self.labels, settings.train), Curve()
-            if is_plus:
-                method = self._plus_teacher()
-                steps = plus.teacher_steps(self.texts.labelled[1], steps, settings)
-            else:
-                method = self.build(settings.changed({"method": "bert"}), None)
+    def teacher(self) -> Teacher:
+        if self._teacher is None:
+            method, curve = self.build(self.settings.changed({"method": "bert"}), None), Curve()
             fit(
                 method,
-                steps,
+                teacher_steps(self.labels, self.settings.train),
                 self._teachers_settings(),
                 title="teacher",
                 observe=lambda step, measured: curve.append({"step": step, **measured}),
-                checkpoint=self._checkpoint("plus-teacher" if is_plus else "teacher", settings),
+                checkpoint=self._checkpoint("teacher", self.settings),
             )
-            self._teachers[is_plus] = self._as_teacher(method.classifier, curve, is_plus)
-        return self._teachers[is_plus]
+            self._teacher = self._as_teacher(method.classifier, curve)
+        return self._teacher
 
     def build(self, settings: Settings, teacher: Teacher | None) -> Method:
         """The method's network, batches and loss, ready for the loop."""
@@ -136,6 +136,9 @@ class Recipe:
         encoder = new_encoder(self.encoder, texts.classes, settings)
         # A student's batches must not repeat those that its teacher has seen.
         random = np.random.default_rng([settings.seed, int(parts.guesser is not None)])
+        if parts.plus:
+            self._lesson = self._lesson or lesson_for(texts, encoder, settings)
+            return MixBertPlus(encoder, *self._lesson, self.steps(settings), settings, random)
         if parts.guesser == "itself":
             own, labels = self._drawn_labelled(settings)
             views = Pool.encoded([[text, *texts.views.get(text, [])] for text in own], encoder)
@@ -146,37 +149,18 @@ class Recipe:
         if parts.reads_words:
             classifier = new_word_model(parts.network, encoder, texts, settings)
         if parts.views_of:
-            labelled = _encoded(self._drawn_labelled(settings), classifier)
-            labelled += _encoded(texts.translated, classifier)
+            labelled = Labelled.encoded(self._drawn_labelled(settings), classifier)
+            labelled += Labelled.encoded(texts.translated, classifier)
         else:
-            labelled = _encoded(texts.labelled, classifier)
-        # Batches that are evened out must not be weighed once more.
-        weighed = labelled.labels.unique() if parts.plus else labelled.labels
-        loss = focal_loss_for(weighed, settings.fmix) if parts.focal else cross_entropy
+            labelled = Labelled.encoded(texts.labelled, classifier)
+        loss = focal_loss_for(labelled.labels, settings.fmix) if parts.focal else cross_entropy
         if teacher is None:
             batches = Batches(len(labelled), settings.train.batch_size, random)
             return Supervised(classifier, labelled, batches, loss)
         if teacher.weights:
             encoder.load_state_dict(teacher.weights)
         pool = self._pool(encoder, len(teacher.opinions))
-        student = encoder, labelled, pool, teacher.opinions, settings, random, loss
-        if not parts.plus:
-            return MixBert(*student)
-        plus.freeze_lower_blocks(encoder, settings.plus.frozen_depth)
-        return MixBertPlus(*student).rebalance(*self._plus_batch(), settings.plus)
-
-    def _plus_teacher(self) -> Method:
-        settings, random = self.settings, np.random.default_rng([self.settings.seed, 0])
-        encoder = new_encoder(self.encoder, self.texts.classes, settings)
-        plus.freeze_lower_blocks(encoder, settings.plus.frozen_depth)
-        labelled = _encoded(self.texts.labelled, encoder) + _encoded(self.texts.translated, encoder)
-        size, share = settings.train.batch_size, settings.plus.rare_share
-        batches = plus.ClassBatches(labelled.labels, size, share, random)
-        return Supervised(encoder, labelled, batches)
-
-    def _plus_batch(self) -> tuple[int, int]:
-        settings = self.settings.changed({"method": "f_mixbert_plus"})
-        return plus.student_batch(self.texts.labelled[1], self.steps(settings), settings)
+        return MixBert(encoder, labelled, pool, teacher.opinions, settings, random, loss)
 
     def _checkpoint(self, name: str, settings: Settings) -> Checkpoint | None:
         if self.checkpoints is None:
@@ -190,8 +174,6 @@ class Recipe:
     def _drawn_labelled(self, settings: Settings) -> Examples:
         """If there are more labels than steps to see them, the prefix is what was translated."""
         texts, labels = self.texts.labelled
-        if METHODS[settings.method].plus:  # It draws the rare classes out of turn.
-            return texts, labels
         all_classes = int(np.unique(labels, return_index=True)[1].max()) + 1
         seen = max(self.steps(settings) * settings.train.batch_size, all_classes)
         return texts[:seen], labels[:seen]
@@ -209,28 +191,17 @@ class Recipe:
         train = settings.train
         return (
             self.needs_teacher
-            and False not in self._teachers
+            and self._teacher is None
             and settings.method in ("bert", "albert")
             and train == self._teachers_settings()
             and method_steps("bert", self.labels, train) == teacher_steps(self.labels, train)
         )
 
-    def _as_teacher(self, trained: Classifier, curve: Curve, is_plus: bool) -> Teacher:
+    def _as_teacher(self, trained: Classifier, curve: Curve) -> Teacher:
         """The teacher reads each distinct wording once, before any student starts."""
-        train, read = self.settings.train, partial(score, trained, title="guessing labels")
-        draws = train.max_steps * self._plus_batch()[1] if is_plus and train.max_steps else None
-        pool = self._pool(trained, draws or train.pool_draws)
-        if is_plus and len(pool):
-            validation = _encoded(self.texts.validation, trained)
-            opinions = joint_guesses(
-                read,
-                _encoded(self.texts.labelled, trained),
-                validation.first_of_each_class(train.check_rows_per_class),
-                pool.sequences,
-                self.settings.plus.second_opinion,
-            )
-        else:
-            opinions = read(pool.sequences).softmax(1)
+        train = self.settings.train
+        pool = self._pool(trained, train.pool_draws)
+        opinions = score(trained, pool.sequences, "guessing labels").softmax(1)
         weights = trained.state_dict() if train.start_from_teacher else {}
         return Teacher(opinions[pool.views], {at: one.cpu() for at, one in weights.items()}, curve)
 
@@ -240,9 +211,5 @@ def _with_own_rates(settings: Settings) -> TrainSettings:
     if parts.reads_words:
         rate = train.word_learning_rate
         return train.model_copy(update={"learning_rate": rate, "head_learning_rate": rate})
-    factor = settings.plus.student_rate if parts.plus else 1
+    factor = settings.plus.rate_factor if parts.plus else 1
     return train.model_copy(update={"learning_rate": factor * train.learning_rate})
-
-
-def _encoded(examples: Examples, classifier: Classifier) -> Labelled:
-    return Labelled(classifier.encode(examples[0]), torch.tensor(examples[1], dtype=torch.long))

@@ -1,12 +1,20 @@
 """What training is given, and how many steps it may take."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from fmixbert.evaluation.metrics import Floats
 from fmixbert.methods import METHODS, MethodName
 from fmixbert.settings import TrainSettings
 
 Examples = tuple[list[str], list[int]]
+
+
+def no_scores(texts: list[str]) -> Floats:
+    return np.empty((len(texts), 0))
 
 
 @dataclass(frozen=True)
@@ -21,18 +29,23 @@ class TrainingTexts:
     pool: list[list[str]]  # each unlabelled text, then its views
     validation: Examples
     views: dict[str, list[str]] = field(default_factory=dict)  # of labelled texts of any class
+    # Texts to [texts, dictionaries]. It is handed in, as a bare GPU machine cannot split words.
+    dictionary_scores: Callable[[list[str]], Floats] = field(default=no_scores, repr=False)
+
+
+def first_of_each_class(examples: Examples, count: int) -> Examples:
+    texts, labels = examples[0], np.array(examples[1])
+    rows = [row for one in np.unique(labels) for row in np.flatnonzero(labels == one)[:count]]
+    return [texts[row] for row in rows], labels[rows].tolist()
 
 
 def teacher_steps(labels: int, train: TrainSettings) -> int:
     return _steps(labels, train, train.teacher_max_steps)
 
 
-def method_steps(method: MethodName, labels: int, train: TrainSettings, pool: int = 0) -> int:
-    """Budgets are equal: where students inherit the teacher's steps, the others get as many.
-
-    F_MixBERT+ counts its epochs over the pool too.
-    """
-    steps = _steps(labels + pool * METHODS[method].plus, train, train.max_steps)
+def method_steps(method: MethodName, labels: int, train: TrainSettings) -> int:
+    """Budgets are equal: where students inherit the teacher's steps, the others get as many."""
+    steps = _steps(labels, train, train.max_steps)
     if train.start_from_teacher and METHODS[method].guesser != "teacher":
         return steps + teacher_steps(labels, train)
     return steps

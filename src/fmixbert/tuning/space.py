@@ -32,7 +32,7 @@ def search_space(settings: Settings) -> dict[str, FloatDistribution]:
         "temperature_start": bool(parts.guesser),
         "mix_beta": bool(parts.guesser),
         "unlabelled_weight": bool(parts.guesser),
-        "mix_depth": parts.guesser == "teacher",
+        "mix_depth": parts.guesser in ("teacher", "linear"),
         "learning_rate": True,
     }
     names = [name for name in (*_ALWAYS, *settings.tune.also) if is_read[name]]
