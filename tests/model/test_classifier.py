@@ -11,7 +11,7 @@ from fmixbert.example import synthetic_reviews
 from fmixbert.model.architectures import ARCHITECTURES
 from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.model.hardware import best_device
-from fmixbert.model.packing import Packing, attend_at_once, attend_by_runs, pack
+from fmixbert.model.packing import Packing, attend_by_runs, attend_padded, attend_unpadded, pack
 from fmixbert.model.scorer import MANIFEST, Manifest, Scorer
 from fmixbert.pretrained import ENCODER_TYPES
 
@@ -63,10 +63,40 @@ def test_the_gpus_attention_matches_the_cpus(lengths, first_tokens_only):
     query = query[packing.starts] if first_tokens_only else query
     by_runs, at_once = (
         (context, *torch.autograd.grad(context.square().sum(), parts, retain_graph=True))
-        for way in (attend_by_runs, attend_at_once)
+        for way in (attend_by_runs, attend_padded)
         for context in [way(query, key, value, packing, 2, 0.0)]
     )
     torch.testing.assert_close(at_once, by_runs, atol=1e-4, rtol=1e-4)
+
+
+def flash_in_plain_torch(query, key, value, query_bounds, bounds, most_queries, longest):
+    """What the kernel's documentation promises, for a machine without a GPU."""
+    assert query_bounds.dtype == bounds.dtype == torch.int32
+    assert (most_queries, longest) == (query_bounds.diff().max(), bounds.diff().max())
+    sides = (query, query_bounds), (key, bounds), (value, bounds)
+    sequences = zip(*(part.split(at.diff().tolist()) for part, at in sides), strict=True)
+    attention = torch.nn.functional.scaled_dot_product_attention
+    return torch.cat(
+        [attention(*(one.transpose(0, 1) for one in qkv)).transpose(0, 1) for qkv in sequences]
+    )
+
+
+@pytest.mark.parametrize("first_tokens_only", [False, True])
+def test_unpadded_attention_matches_the_cpus(first_tokens_only, monkeypatch):
+    if not torch.cuda.is_available():
+        monkeypatch.setattr("torch.nn.attention.varlen.varlen_attn", flash_in_plain_torch)
+    packing = Packing(torch.tensor([2, 7, 7, 40]))
+    parts = torch.randn(3, 56, 64, generator=torch.manual_seed(0))
+    query, key, value = parts = parts.to(best_device(), torch.bfloat16).requires_grad_()
+    query = query[packing.starts] if first_tokens_only else query
+    by_runs, unpadded = (
+        (context.float(), *torch.autograd.grad(context.sum(), parts, retain_graph=True))
+        for context in (
+            attend_by_runs(query, key, value, packing, 2, 0.0),
+            attend_unpadded(query, key, value, packing, 2),
+        )
+    )
+    torch.testing.assert_close(unpadded, by_runs, atol=0.05, rtol=0.05)
 
 
 def test_bf16_stays_close_to_fp32(encoder):

@@ -15,7 +15,7 @@ from fmixbert.training import quantising
 pytestmark = pytest.mark.skipif(not int8.has_fast_int8(), reason="the CPU has no VNNI")
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def allowing_a_few_flips(monkeypatch):
     """On 60 validation negatives, a single one would refuse it."""
     monkeypatch.setattr(quantising, "_ALLOWED_LOSS", {"negative_recall": 0.1, "mcc": 0.1})
@@ -46,7 +46,7 @@ def test_logits_stay_close_and_do_not_depend_on_the_batch(architecture, tmp_path
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU scores with the full model")
 def test_an_accepted_model_is_saved_and_scores_in_int8_where_it_can(
-    tiny_encoder, tmp_path, monkeypatch
+    tiny_encoder, tmp_path, monkeypatch, allowing_a_few_flips
 ):
     scorer = trained_scorer(tiny_encoder, "model.int8=true")
     scorer.save(tmp_path)
@@ -56,6 +56,15 @@ def test_an_accepted_model_is_saved_and_scores_in_int8_where_it_can(
     assert 0 < np.abs(np.exp(loaded) - np.exp(full)).mean() < 0.02
     monkeypatch.setattr(int8, "has_fast_int8", lambda: False)
     assert np.array_equal(Scorer.load(tmp_path).log_probabilities(TEXTS), full)
+
+
+@pytest.mark.parametrize(
+    ("recall", "mcc", "is_allowed"),
+    [(0.796, 0.691, True), (0.794, 0.8, False), (0.9, 0.689, False)],
+)
+def test_it_may_cost_half_a_point_of_recall_and_one_of_mcc(recall, mcc, is_allowed):
+    before, after = {"negative_recall": 0.8, "mcc": 0.7}, {"negative_recall": recall, "mcc": mcc}
+    assert quantising.is_harmless(before, after) == is_allowed
 
 
 def test_int8_that_misses_complaints_is_left_off(tiny_encoder, monkeypatch):

@@ -103,7 +103,7 @@ def test_after_a_kill_in_each_step_and_after_outages_a_rerun_completes(
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     mlflow_cable = Cable("MLFLOW_TRACKING_URI", monkeypatch)
     arguments += ["--set", "seed=1"]
-    for cable, words in ((mlflow_cable, '"title": "teacher"'), (s3_cable, '"step": "register"')):
+    for cable, words in ((mlflow_cable, '"title": "F_MixBERT+"'), (s3_cable, '"step": "register"')):
         status, stderr = disturbed(words, cable.cut, arguments, home)
         cable.is_cut = False
         assert (status, "Traceback" in stderr, "did not answer" in stderr) == (1, False, True)

@@ -99,7 +99,7 @@ def test_the_best_checkpoint_is_kept_and_not_the_last(supervised, monkeypatch):
     def remember(step, measured):
         weights[step] = classifier.anatomy.classifier.weight.clone()
 
-    kept = loop.fit(
+    kept, logits = loop.fit(
         method,
         8,
         TrainSettings(checks=4),
@@ -108,6 +108,7 @@ def test_the_best_checkpoint_is_kept_and_not_the_last(supervised, monkeypatch):
         validation=method.labelled,
     )
     assert kept == 4
+    assert torch.equal(logits, classifier.logits(method.labelled.sequences))
     assert torch.equal(classifier.anatomy.classifier.weight, weights[4])
     assert not torch.equal(weights[4], weights[8])
 

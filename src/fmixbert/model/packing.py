@@ -15,6 +15,8 @@ from .hardware import best_device
 
 TokenIds = NDArray[np.int32]
 
+_FLASH_HEAD_WIDTHS = (32, 64, 128)
+
 
 @dataclass(frozen=True)
 class Packing:
@@ -35,6 +37,11 @@ class Packing:
     def positions(self) -> Tensor:
         """[tokens]: each token's place in its own sequence."""
         return torch.arange(len(self.owners)) - self.starts[self.owners]
+
+    @cached_property
+    def bounds(self) -> Tensor:
+        """[sequences + 1], on the device: each sequence's start, and the last one's end."""
+        return functional.pad(self.lengths.cumsum(0), (1, 0)).to(best_device(), torch.int32)
 
     @cached_property
     def runs(self) -> list[tuple[int, int]]:
@@ -66,8 +73,12 @@ def attend(
 
     `key` and `value` are [tokens, width]. `query` is too, or has one row for each sequence.
     """
-    way = attend_by_runs if query.is_cpu else attend_at_once
-    return way(query, key, value, packing, heads, dropout)
+    if query.is_cpu:
+        return attend_by_runs(query, key, value, packing, heads, dropout)
+    suits_flash = key.dtype == torch.bfloat16 and key.shape[-1] // heads in _FLASH_HEAD_WIDTHS
+    if suits_flash and not dropout and torch.backends.cuda.is_flash_attention_available():
+        return attend_unpadded(query, key, value, packing, heads)
+    return attend_padded(query, key, value, packing, heads, dropout)
 
 
 def attend_by_runs(
@@ -93,7 +104,23 @@ def attend_by_runs(
     return torch.cat(outputs)
 
 
-def attend_at_once(
+def attend_unpadded(
+    query: Tensor, key: Tensor, value: Tensor, packing: Packing, heads: int
+) -> Tensor:
+    """FlashAttention's variable-length kernel, which needs a GPU and bf16, and has no dropout."""
+    from torch.nn.attention.varlen import varlen_attn
+
+    bounds, longest = packing.bounds, int(packing.lengths.max())
+    query_bounds, most_queries = bounds, longest
+    if len(query) != len(key):
+        query_bounds, most_queries = torch.arange(len(bounds)).to(bounds), 1
+    q, k, v = (part.view(len(part), heads, -1) for part in (query, key, value))
+    context = varlen_attn(q, k, v, query_bounds, bounds, most_queries, longest)
+    assert isinstance(context, Tensor)
+    return context.flatten(1)
+
+
+def attend_padded(
     query: Tensor, key: Tensor, value: Tensor, packing: Packing, heads: int, dropout: float
 ) -> Tensor:
     """A GPU would wait on a launch for each run, so here, and only here, the batch is padded."""

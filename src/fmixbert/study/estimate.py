@@ -22,7 +22,9 @@ def draw_seconds(
     train, counts = settings.train, [*split.labelled.values()]
     labels = sum(counts)
     checked = sum(min(count, train.check_rows_per_class) for count in split.validation.values())
-    scored = train.checks * checked + sum(split.validation.values()) + sum(split.test.values())
+    scored = (
+        (train.checks - 1) * checked + sum(split.validation.values()) + sum(split.test.values())
+    )
     seconds: float = _TASK_START
     for method in methods:
         pace = paces[method]

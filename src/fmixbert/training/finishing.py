@@ -7,13 +7,12 @@ from scipy.special import log_softmax
 from torch import Tensor
 
 from fmixbert.evaluation.decision import calibrate, choose_offsets
-from fmixbert.evaluation.metrics import confusion_matrix, equal_shares, scores
+from fmixbert.evaluation.metrics import Floats, Integers, confusion_matrix, equal_shares, scores
 from fmixbert.model.classifier import Classifier
 from fmixbert.model.packing import TokenIds
 from fmixbert.model.scorer import Manifest, Scorer
 from fmixbert.progress import progress_bar
 from fmixbert.settings import Settings
-from fmixbert.training.batches import Labelled
 from fmixbert.training.parallel import shared_logits
 from fmixbert.training.texts import TrainingTexts
 
@@ -23,14 +22,17 @@ class Finished:
     scorer: Scorer
     plain_offsets: list[float]
     collapsed: bool
-    validation_mcc: float
+    validation_scores: dict[str, float]
 
 
 def finish(
-    classifier: Classifier, validation: Labelled, texts: TrainingTexts, settings: Settings
+    classifier: Classifier,
+    logits: Floats,
+    labels: Integers,
+    texts: TrainingTexts,
+    settings: Settings,
 ) -> Finished:
-    shares, labels = texts.class_shares, validation.labels.numpy()
-    logits = score(classifier, validation.sequences, "calibrating").double().numpy()
+    shares = texts.class_shares
     scale, bias = calibrate(logits, labels, shares)
     classifier.fold_calibration(scale, bias)
     calibrated = log_softmax(scale * logits + bias, axis=1)
@@ -41,14 +43,20 @@ def finish(
         text_columns=texts.text_columns,
         bf16=settings.train.precision == "auto",
     )
-    confusion = confusion_matrix(labels, (calibrated + manifest.offsets).argmax(1), len(shares))
     return Finished(
         scorer=Scorer(classifier, manifest),
         # The scale changes no answer, so taking the bias away undoes the calibration.
         plain_offsets=[-one for one in bias],
         collapsed=len(np.unique(logits.argmax(1))) == 1,
-        validation_mcc=float(scores(confusion, shares)["mcc"]),
+        validation_scores=shipped_scores(calibrated, labels, manifest, shares),
     )
+
+
+def shipped_scores(
+    logits: Floats, labels: Integers, manifest: Manifest, shares: list[float]
+) -> dict[str, float]:
+    confusion = confusion_matrix(labels, (logits + manifest.offsets).argmax(1), len(shares))
+    return {name: float(one) for name, one in scores(confusion, shares).items()}
 
 
 def score(classifier: Classifier, sequences: list[TokenIds], title: str) -> Tensor:

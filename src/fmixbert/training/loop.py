@@ -53,6 +53,7 @@ class _Progress:
     best_auc: float = -math.inf
     best_step: int = 0
     best_weights: list[Tensor] = field(default_factory=list)
+    best_logits: Tensor = field(default_factory=lambda: torch.empty(0))
 
 
 def fit(
@@ -64,8 +65,11 @@ def fit(
     observe: Observer,
     validation: Labelled | None = None,
     checkpoint: Checkpoint | None = None,
-) -> int:
-    """Train in place. Keep the step with the best validation AUC, or the last; return it."""
+) -> tuple[int, Tensor]:
+    """Train in place, and keep the step with the best validation AUC, or else the last.
+
+    Returns that step and its validation logits.
+    """
     keep_freed_memory()
     classifier = method.classifier
     optimizer = _optimizer(classifier, settings)
@@ -104,9 +108,11 @@ def fit(
                 measured = {name: fmean(values) for name, values in done.recent.items()}
                 done.recent, done.observed[step] = {}, measured
                 if validation and step in check_steps:
-                    measured |= _validate(classifier, validation)
+                    logits = shared_logits(classifier, validation.sequences)
+                    measured |= _validation_scores(logits, validation.labels)
                     if measured["validation_auc"] >= done.best_auc:
                         done.best_auc, done.best_step = measured["validation_auc"], step
+                        done.best_logits = logits
                         done.best_weights = [one.detach().to("cpu", copy=True) for one in trained]
                 observe(step, measured)
             if checkpoint and (checkpoint.is_due() or step == steps):
@@ -116,7 +122,7 @@ def fit(
             advance(1)
     classifier.eval()
     _assign(trained, done.best_weights or trained)
-    return done.best_step or steps
+    return done.best_step or steps, done.best_logits
 
 
 def _state(
@@ -169,10 +175,9 @@ def _optimizer(classifier: Classifier, settings: TrainSettings) -> torch.optim.O
     return torch.optim.AdamW(groups, lr=settings.learning_rate, weight_decay=0, fused=True)
 
 
-def _validate(classifier: Classifier, validation: Labelled) -> dict[str, float]:
-    logits = shared_logits(classifier, validation.sequences)
+def _validation_scores(logits: Tensor, known: Tensor) -> dict[str, float]:
     log_probabilities = logits.double().log_softmax(1).numpy()
-    labels, classes = np.asarray(validation.labels), len(classifier.classes)
+    labels, classes = np.asarray(known), logits.shape[1]
     confusion = confusion_matrix(labels, log_probabilities.argmax(1), classes)
     return {
         "validation_auc": mean_auc(log_probabilities, labels),

@@ -19,7 +19,7 @@ from fmixbert.training.batches import Batches, Labelled, Pool
 from fmixbert.training.f_mixbert import MixBert
 from fmixbert.training.linear_teacher import Lesson, teach
 from fmixbert.training.losses import focal_loss_for
-from fmixbert.training.texts import TrainingTexts, first_of_each_class, method_steps, no_scores
+from fmixbert.training.texts import TrainingTexts, method_steps, no_scores, split_each_class
 
 _LONG_ENOUGH = 20  # tokens; a shorter text loses less, as its one telling word would go too often
 _MOST_POLARITY = 4
@@ -103,9 +103,9 @@ def lesson_for(
     texts: TrainingTexts, encoder: EncoderClassifier, settings: Settings
 ) -> tuple[Labelled, Pool, Lesson]:
     """The teacher reads the pool's original texts, and their views share the guess."""
-    labelled = Labelled.encoded(first_of_each_class(texts.labelled, _MOST_TAUGHT), encoder)
+    labelled = Labelled.encoded(split_each_class(texts.labelled, _MOST_TAUGHT)[0], encoder)
     pool = Pool.encoded(wordings := texts.pool[:_MOST_TAUGHT], encoder)
-    checked = first_of_each_class(texts.validation, settings.train.check_rows_per_class)
+    checked, _ = split_each_class(texts.validation, settings.train.check_rows_per_class)
     scores = texts.dictionary_scores if settings.plus.dictionaries else no_scores
     lesson = teach(
         labelled,

@@ -29,8 +29,8 @@ from fmixbert.training.teacher import Teacher
 from fmixbert.training.texts import (
     Examples,
     TrainingTexts,
-    first_of_each_class,
     method_steps,
+    split_each_class,
     teacher_steps,
 )
 
@@ -72,8 +72,10 @@ class Recipe:
         steps = self.steps(settings)
         method = self.build(settings, teacher)
         classifier = method.classifier
-        validation = Labelled.encoded(self.texts.validation, classifier)
-        checked = first_of_each_class(self.texts.validation, train.check_rows_per_class)
+        checked, unchecked = (
+            Labelled.encoded(part, classifier)
+            for part in split_each_class(self.texts.validation, train.check_rows_per_class)
+        )
         curve: Curve = []
 
         def record(step: int, measured: dict[str, float]) -> None:
@@ -82,20 +84,24 @@ class Recipe:
             if step == steps and self._trains_the_teacher(settings):
                 self._teacher = self._as_teacher(classifier, curve)
 
-        best_step = fit(
+        best_step, logits = fit(
             method,
             steps,
             _with_own_rates(settings),
             title=title or parts.title,
             observe=record,
-            validation=Labelled.encoded(checked, classifier),
+            validation=checked,
             checkpoint=self._checkpoint(settings.method, settings),
         )
-        finished = finish(classifier, validation, self.texts, settings)
+        validation = checked + unchecked
+        logits = torch.cat([logits, score(classifier, unchecked.sequences, "calibrating")])
+        finished = finish(
+            classifier, logits.double().numpy(), validation.labels.numpy(), self.texts, settings
+        )
         wants_int8 = settings.model.int8 and settings.method == self.settings.method  # no baseline
         guesses = method.guesses.argmax(1).tolist() if isinstance(method, MixBert) else []
         return Trained(
-            with_int8(finished.scorer, validation, self.texts) if wants_int8 else finished.scorer,
+            with_int8(finished, validation, self.texts) if wants_int8 else finished.scorer,
             TrainingRecord(
                 method=settings.method,
                 fmix=settings.fmix,
@@ -105,7 +111,7 @@ class Recipe:
                 guesses={name: guesses.count(at) for at, name in enumerate(self.texts.classes)},
                 plain_offsets=finished.plain_offsets,
                 collapsed=finished.collapsed,
-                validation_mcc=finished.validation_mcc,
+                validation_mcc=finished.validation_scores["mcc"],
                 hardware=f"{classifier.device.type}, {'bf16' if classifier.bf16 else 'fp32'}",
             ),
         )

@@ -1,6 +1,7 @@
 """What training is given, and how many steps it may take."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -33,10 +34,17 @@ class TrainingTexts:
     dictionary_scores: Callable[[list[str]], Floats] = field(default=no_scores, repr=False)
 
 
-def first_of_each_class(examples: Examples, count: int) -> Examples:
-    texts, labels = examples[0], np.array(examples[1])
-    rows = [row for one in np.unique(labels) for row in np.flatnonzero(labels == one)[:count]]
-    return [texts[row] for row in rows], labels[rows].tolist()
+def split_each_class(examples: Examples, count: int) -> tuple[Examples, Examples]:
+    """The first `count` of each class, and the rest."""
+    first: Examples = [], []
+    rest: Examples = [], []
+    seen: Counter[int] = Counter()
+    for text, label in zip(*examples, strict=True):
+        seen[label] += 1
+        texts, labels = first if seen[label] <= count else rest
+        texts.append(text)
+        labels.append(label)
+    return first, rest
 
 
 def teacher_steps(labels: int, train: TrainSettings) -> int:
