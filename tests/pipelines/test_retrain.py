@@ -76,7 +76,7 @@ def test_from_ci_through_pods_that_share_no_disk_and_lose_their_nodes(
     assert f"| {measured:.3f} (" in summary.read_text()
     assert "version 1 passed the gate" in summary.read_text()
     assert "there is no champion yet" in summary.read_text()
-    assert any("teacher: carrying on from step" in line for line in pods.logs)
+    assert any("F_MixBERT+: carrying on from step" in line for line in pods.logs)
     assert not s3.list_objects(f"{bucket}/fmixbert/checkpoints")
     assert not any(pods.folder.iterdir())
 

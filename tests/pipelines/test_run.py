@@ -142,7 +142,6 @@ def test_mlflow_has_settings_curves_metrics_lineage_and_the_report(first, client
     assert (run.info.status, run.data.params["fmix.focal_gamma"]) == ("FINISHED", "2.0")
     assert run.data.metrics["test_natural_mcc"] == first.metrics["natural"]["mcc"]
     for curve in (
-        "teacher_loss",
         "labelled_loss",
         "guessed_loss",
         "guess_share_negative",

@@ -49,13 +49,11 @@ class MixBertPlus(MixBert):
         # The focal factor would hold the student back from the certainty of its guesses.
         self.guess_loss = even_loss(settings.fmix.model_copy(update={"focal_gamma": 0}))
         self.noise = partial(thinned, rate=plus.token_dropout, random=random)
-        self.labelled_batches, self.pool_batches = own, guessed = [
-            ClassBatches(classes, size, plus.rare_epochs / steps, random)
-            for classes, size in (
-                (labelled.labels, train.batch_size),
-                (self.guesses.argmax(1), train.unlabelled_batch_size),
-            )
-        ]
+        most_share = plus.rare_epochs / steps
+        own = ClassBatches(labelled.labels, train.batch_size, most_share, random)
+        places = max(train.unlabelled_batch_size, train.batch_size - own.size)
+        guessed = ClassBatches(self.guesses.argmax(1), places, most_share, random)
+        self.labelled_batches, self.pool_batches = own, guessed
         self._guess_weight = settings.fmix.unlabelled_weight * guessed.size / own.size
 
     def guess_weight(self, progress: float) -> float:
