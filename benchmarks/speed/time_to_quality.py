@@ -23,7 +23,7 @@ from fmixbert.data.corpus import HAS_LABEL, IS_TRAINING
 from fmixbert.pretrained import choose_encoder, download
 
 _DEFAULTS_CUT_OFF = 10  # times fmixbert's short run
-_BUDGETS = {"default": [], "short": ["train.max_steps=30", "train.checks=1"]}
+_BUDGETS = {"default": [], "short": ["plus.least_steps=30", "train.checks=1"]}
 
 
 def write_export(case: Case, path: Path, assignments: list[str]) -> None:

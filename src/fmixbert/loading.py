@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
+from unittest.mock import patch
 
 from fmixbert.errors import InputError
 from fmixbert.home import check_tracking_server, has_tracking_store, home_path
@@ -30,7 +31,8 @@ def open_registry(name: str) -> "Registry":
 def download(reference: str, name: str, folder: str) -> tuple[Path, str]:
     registry = open_registry(name)
     version = registry.resolve(reference)
-    return registry.download(version, folder), f"{name} version {version}"
+    with patch.dict(os.environ, MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false"):
+        return registry.download(version, folder), f"{name} version {version}"
 
 
 def load_scorer(

@@ -246,6 +246,7 @@ class DecisionSettings(Section):
 class GateSettings(Section):
     min_mcc: Annotated[float, Field(ge=-1, le=1)] = 0.3
     min_negative_recall: Share = 0.6
+    min_dictionary_auc: Share = 0.35
     min_test_negatives: PositiveInt = 20
     min_gain: float = 0
     max_loss: PositiveFloat = 0.03

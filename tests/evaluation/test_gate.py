@@ -15,7 +15,7 @@ GOOD = [[40, 10], [10, 940]]  # MCC 0.79
 AGAINST, DRIFT = "No worse than the champion", "The export is like the champion's"
 
 
-def failures(confusion, champion=None, collapsed=False):
+def failures(confusion, champion=None, collapsed=False, dictionary_auc=None):
     shares = np.sum(confusion, axis=1) / np.sum(confusion)
     measured = scores(np.array(confusion), shares)
     candidate = Candidate(
@@ -25,6 +25,7 @@ def failures(confusion, champion=None, collapsed=False):
         collapsed=collapsed,
         tags={},
         gate=GateSettings(),
+        dictionary_auc=dictionary_auc,
     )
     return [one.name for one in gate_checks(candidate, champion, candidate.gate) if not one.passed]
 
@@ -47,6 +48,11 @@ def test_the_floors(confusion, expected):
 
 def test_a_collapse_is_refused_however_well_its_threshold_scores():
     assert failures(GOOD, collapsed=True) == ["Training did not collapse"]
+
+
+def test_ratings_that_oppose_the_dictionary_are_refused_even_without_a_champion():
+    assert failures(GOOD, dictionary_auc=0.34) == ["The ratings are the right way round"]
+    assert failures(GOOD, dictionary_auc=0.5) == []
 
 
 def champion(now=0.78, low=-0.02, slice_high=0.0, **recorded):

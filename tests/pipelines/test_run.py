@@ -298,7 +298,8 @@ def test_an_export_with_reversed_stars_does_not_win(first, client, tiny_encoder,
     options = as_options([*quick_assignments(tiny_encoder), "split.unlabelled=0"])
     finished = fmixbert("run", reversed_stars, "--slice", "shop", "--fail-if-refused", *options)
     assert finished.returncode == 3, finished.stderr
-    (objection,) = (line for line in finished.stdout.splitlines() if line.startswith("  "))
+    by_words, objection = (line for line in finished.stdout.splitlines() if line.startswith("  "))
+    assert re.search(r"dictionary ranks them with an AUC of 0\.[01]", by_words)
     assert re.search(r"champion's MCC went from 0\.\d+ to -0\.\d+, and the class shares", objection)
     assert "version 2 is registered, but the gate refused it" in finished.stdout
     assert "predict FILE --output scored.csv --model 2" in finished.stdout

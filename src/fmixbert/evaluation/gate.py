@@ -65,6 +65,14 @@ def _floors(candidate: Candidate, settings: GateSettings) -> Iterator[Check]:
         passed=recall >= settings.min_negative_recall,
         detail=f"{recall:.3f}; the floor is {settings.min_negative_recall:g}",
     )
+    if (auc := candidate.dictionary_auc) is not None:
+        is_reversed = auc < settings.min_dictionary_auc
+        yield Check(
+            name="The ratings are the right way round",
+            passed=not is_reversed,
+            detail=f"a sentiment dictionary ranks them with an AUC of {auc:.2f}; the floor is "
+            f"{settings.min_dictionary_auc:g}" + ". If 1 is best, set data.mapping" * is_reversed,
+        )
 
 
 def _against(
@@ -102,7 +110,7 @@ def _slice_check(slices: list[Slice], settings: GateSettings) -> Check:
 
 
 def _drift_check(then: Standing, now: Standing, champion_mcc: float, gate: GateSettings) -> Check:
-    """Reversed stars reverse the test labels too, so only the past can show that they are wrong."""
+    """A bad export spoils the test labels too, but it shows against the past."""
     moves = []
     if abs(champion_mcc - then.mcc) > gate.max_champion_move:
         moves.append(f"the champion's MCC went from {then.mcc:.3f} to {champion_mcc:.3f}")

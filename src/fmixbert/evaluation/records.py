@@ -108,6 +108,7 @@ class Candidate(Record):
     collapsed: bool
     tags: dict[str, str]
     gate: GateSettings
+    dictionary_auc: float | None = None  # how the test labels agree with a sentiment dictionary
 
 
 class Difference(BaseModel):

@@ -28,4 +28,4 @@ train:
   checkpoint_seconds: 300  # one of BERT-base is nearly 2 GB
   check_rows_per_class: 5000
 plus:
-  rate_factor: 1  # a long training has no need to hurry
+  least_steps: 300  # for the lower rate

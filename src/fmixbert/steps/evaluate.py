@@ -16,6 +16,7 @@ from fmixbert.evaluation.records import (
     Standing,
     TrainingRecord,
 )
+from fmixbert.labels.leaning import dictionary_auc
 from fmixbert.model.scorer import Scorer
 from fmixbert.settings import Settings
 from fmixbert.steps.reporting import step
@@ -42,6 +43,7 @@ def evaluate(
         result = assess(scorer, corpus, record.plain_offsets, scores)
         run.log_metrics_at(0, result.named_metrics)
         natural, export = result.natural, corpus.lineage.export
+        tested = corpus.reviews.filter(HAS_LABEL, fold="test")
         candidate = Candidate(
             standing=Standing(mcc=natural.scores["mcc"], shares=natural.shares, rows=export.usable),
             negatives=sum(natural.confusion[0]),
@@ -49,8 +51,9 @@ def evaluate(
             collapsed=record.collapsed,
             tags=provenance(corpus.lineage, settings),
             gate=settings.gate,
+            dictionary_auc=dictionary_auc(tested, export.language),
         )
-        rows = corpus.reviews.filter(HAS_LABEL, fold="test").select(
+        rows = tested.select(
             *("text", "slices", "date"),
             label=pl.Series(corpus.labelled("test")[1]),
             answer=pl.Series((scores + natural.offsets).argmax(1)),

@@ -23,7 +23,7 @@ from fmixbert.training.texts import TrainingTexts, method_steps, no_scores, spli
 
 _LONG_ENOUGH = 20  # tokens; a shorter text loses less, as its one telling word would go too often
 _MOST_POLARITY = 4
-_MOST_TAUGHT = 200_000  # texts of each class, and of the pool; a gigabyte of counts
+_MOST_TAUGHT = 100_000  # texts of each class, and of the pool
 
 
 class MixBertPlus(MixBert):
@@ -85,8 +85,9 @@ def class_sizes(counts: Sequence[int], size: int, most_share: float) -> list[int
 
     The commonest class gets no more than the next one.
     """
-    most = sorted(counts)[-2:][:1]
-    return [max(1, min(size // len(counts), round(most_share * min(one, *most)))) for one in counts]
+    second = sorted([0, 0, *counts])[-2]
+    allowed = (round(most_share * min(count, second)) for count in counts)
+    return [max(1, min(size // len(counts), rows)) for rows in allowed]
 
 
 def plus_steps(counts: Sequence[int], pool: int, settings: Settings) -> int:
@@ -101,18 +102,20 @@ def lesson_for(
     texts: TrainingTexts, encoder: EncoderClassifier, settings: Settings
 ) -> tuple[Labelled, Pool, Lesson]:
     """The teacher reads the pool's original texts, and their views share the guess."""
-    labelled = Labelled.encoded(split_each_class(texts.labelled, _MOST_TAUGHT)[0], encoder)
+    taught, rest = (
+        Labelled.encoded(part, encoder) for part in split_each_class(texts.labelled, _MOST_TAUGHT)
+    )
     pool = Pool.encoded(wordings := texts.pool[:_MOST_TAUGHT], encoder)
     checked, _ = split_each_class(texts.validation, settings.train.check_rows_per_class)
     scores = texts.dictionary_scores if settings.plus.dictionaries else no_scores
     lesson = teach(
-        labelled,
+        taught,
         Labelled.encoded(checked, encoder),
         [pool.sequences[row] for row in pool.views[:, 0].tolist()],
         scores([*checked[0], *(views[0] for views in wordings)]),
         settings.plus.teacher_rounds,
     )
-    return labelled + Labelled.encoded(texts.translated, encoder), pool, lesson
+    return taught + rest + Labelled.encoded(texts.translated, encoder), pool, lesson
 
 
 @torch.no_grad()
