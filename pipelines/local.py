@@ -65,6 +65,7 @@ def _execute(pipeline: Any, folder: Path, kept: list[str], **parameters: str) ->
     try:
         with (
             patch.object(subprocess_task_handler, "replace_python_executable", launch),
+            patch("builtins.print", print),  # KFP's loops leave their own in its place.
             # Otherwise a random.py in the working folder would hide Python's own.
             patch.dict(os.environ, PYTHONSAFEPATH="1"),
             forking(subprocess_task_handler.run_local_subprocess) as start,

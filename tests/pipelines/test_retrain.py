@@ -39,7 +39,7 @@ def test_from_ci_through_pods_that_share_no_disk_and_lose_their_nodes(
 
     kubeflow.execute = execute
     # One in mid-training, and one when the model is the champion but KFP does not know yet.
-    pods.lost_after = {"train_fmix": '"title": "F_MixBERT+"', "register": '"kind": "step_end"'}
+    pods.lost_after = {"train_fmix": '"title": "F_MixBERT"', "register": '"kind": "step_end"'}
     profile = {
         "bucket": f"{bucket}/fmixbert",
         "shards": 2,
@@ -49,6 +49,10 @@ def test_from_ci_through_pods_that_share_no_disk_and_lose_their_nodes(
     data = write(synthetic_reviews(900, 0, 400, unrated_share=0.1).drop("meant").write_csv())
     arguments = [
         *("retrain", data, "--host", kubeflow.url, "--json", "--fail-if-refused"),
+        *(
+            "--set",
+            "method=f_mixbert",
+        ),  # Its finished teacher is a checkpoint that is surely there.
         *("--profile", write(json.dumps(profile), "profile.yaml")),
         *("--summary", summary := tmp_path / "summary.md"),
         *as_options([*quick_assignments(tiny_encoder), "gate.min_gain=0.01"]),
@@ -76,7 +80,7 @@ def test_from_ci_through_pods_that_share_no_disk_and_lose_their_nodes(
     assert f"| {measured:.3f} (" in summary.read_text()
     assert "version 1 passed the gate" in summary.read_text()
     assert "there is no champion yet" in summary.read_text()
-    assert any("F_MixBERT+: carrying on from step" in line for line in pods.logs)
+    assert any("teacher: carrying on from step" in line for line in pods.logs)
     assert not s3.list_objects(f"{bucket}/fmixbert/checkpoints")
     assert not any(pods.folder.iterdir())
 

@@ -160,7 +160,7 @@ def test_the_report_stands_alone_and_reviews_stay_text(first):
     assert "&lt;script&gt;" in page
     assert "<script" not in page
     assert not re.search(r'(src|href)="(?!#)', page)
-    assert page.count("<svg") == 5
+    assert page.count("<svg") == 4
     assert "Promoted to champion" in page
     assert f"{first.metrics['natural']['mcc']:.3f}" in page
 
@@ -325,7 +325,9 @@ def test_a_word_model_with_baselines_and_two_shards_of_views(tiny_encoder, write
     location = write(reviews.with_columns(other="So, " + pl.col("review")).write_csv())
     more = ["method=bilstm", "baselines=true", "data.views=other", "train.max_steps=8"]
     settings = settings_with(*quick_assignments(tiny_encoder), *more)
+    usual_print = print
     outcome = run_locally(location, settings, tmp_path, shards=2)
+    assert print is usual_print
 
     (split,) = map(Corpus.load, tmp_path.glob("steps/*/split-by-ratio/split"))
     rare = split.reviews.filter(IS_TRAINING, label="negative").head(50)
