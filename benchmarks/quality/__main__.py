@@ -53,10 +53,13 @@ def print_tables(found: dict[tuple[str, str], dict[int, Result]], cases: list[st
     against_best = [pairs(case, OURS, best[case]) for case in cases]
     gains = np.array([np.mean([own.f1() - its.f1() for own, its in one]) for one in against_best])
     gaps = np.array([mean(case, CEILING) - mean(case, best[case]) for case in cases])
-    errors = ([one.calibration_error for one in found[case, OURS].values()] for case in cases)
+    errors = ([one.calibration_errors for one in found[case, OURS].values()] for case in cases)
     print_row("gain on the best rival", *(paired_gain([one]) for one in against_best))
     print_row("share of the gap closed", *(f"{one:.0%}" for one in gains / gaps))
-    print_row("calibration error", *(f"{np.mean(one):.3f}" for one in errors))
+    print_row(
+        "calibration error (by chance)",
+        *("{:.3f} ({:.3f})".format(*np.mean(one, 0)) for one in errors),
+    )
     print(f"\nPooled: {paired_gain(against_best)}, {gains.sum() / gaps.sum():.0%} of the gap.")
     print(f"Against {TRAINER}: {paired_gain([pairs(case, OURS, TRAINER) for case in cases])}.")
 

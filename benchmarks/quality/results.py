@@ -22,7 +22,7 @@ def result_path(folder: Path, case: Case, contestant: str) -> Path:
 class Result:
     labels: np.ndarray
     answers: np.ndarray
-    calibration_error: float
+    calibration_errors: tuple[float, float]
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -38,7 +38,7 @@ class Result:
             log_softmax(scale * stored[fold] + bias, axis=1) for fold in ("validation", "test")
         )
         offsets = choose_offsets(validation, checked, equal_shares(len(shares)), "macro_f1")
-        return cls(labels, (test + offsets).argmax(1), _calibration_error(test, labels, shares))
+        return cls(labels, (test + offsets).argmax(1), _calibration_errors(test, labels, shares))
 
     def f1(self, resampled: bool = False) -> np.ndarray:
         """Balanced macro F1. The resamples depend on the labels alone, so they are paired."""
@@ -66,8 +66,18 @@ def paired_gain(cases: list[list[tuple[Result, Result]]]) -> str:
     return f"{np.mean(gains):+.3f} ({low:+.3f} to {high:+.3f})"
 
 
-def _calibration_error(log_probabilities: np.ndarray, labels: np.ndarray, shares) -> float:
-    """Of the likeliest class, in equal bins, with the rows weighed to the export's mix."""
-    confidence, is_right = np.exp(log_probabilities.max(1)), log_probabilities.argmax(1) == labels
+def _calibration_errors(
+    log_probabilities: np.ndarray, labels: np.ndarray, shares: np.ndarray
+) -> tuple[float, float]:
+    """Of the likeliest class, in equal bins, with the rows weighed to the export's mix.
+
+    The second is what chance alone would give exact probabilities, on this many rows.
+    """
+    confidence, weights = np.exp(log_probabilities.max(1)), row_weights(labels, shares)
     bins = np.minimum(confidence * _BINS, _BINS - 1).astype(int)
-    return np.abs(np.bincount(bins, row_weights(labels, shares) * (is_right - confidence))).sum()
+
+    def error(is_right: np.ndarray) -> float:
+        return np.abs(np.bincount(bins, weights * (is_right - confidence))).sum()
+
+    by_chance = np.random.default_rng(0).random((200, len(labels))) < confidence
+    return error(log_probabilities.argmax(1) == labels), np.mean([*map(error, by_chance)])
