@@ -9,7 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from tests.builders import CLASSES, save_tiny_encoder, settings_with
-from tests.training.test_recipe import ignore, texts_at
+from tests.training.test_recipe import examples, ignore, texts_at
 
 from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.training import plus
@@ -65,6 +65,17 @@ def test_lower_blocks_are_frozen_unless_shared_with_upper_ones(architecture, fro
     plus.freeze_lower_blocks(classifier, 1 / 3)
     blocks = enumerate(classifier.anatomy.blocks)
     assert [at for at, block in blocks if not block.query.weight.requires_grad] == frozen
+
+
+@pytest.mark.parametrize(("pool", "sizes"), [(True, [4, 4]), (False, [4, 28])])
+def test_without_a_pool_common_labels_fill_the_batch_at_less_weight(pool, sizes, tiny_encoder):
+    texts = texts_at(10, 100)
+    texts = replace(texts, pool=[[one] for one in examples(500, 500, seed=2)[0] if pool])
+    settings = settings_with("fmix.focal_gamma=0")
+    built = Recipe(texts, tiny_encoder, settings).build(settings, None)
+    assert [part.size for part in built.labelled_batches.parts] == sizes
+    negative, positive = built.row_loss(torch.zeros(2, 2), torch.eye(2)) * torch.tensor(sizes)
+    assert negative.item() == pytest.approx(positive.item())
 
 
 def test_a_pool_of_one_text_trains(tiny_encoder):

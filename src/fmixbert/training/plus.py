@@ -38,7 +38,6 @@ class MixBertPlus(MixBert):
         random: np.random.Generator,
     ) -> None:
         train, plus = settings.train, settings.plus
-        prime(classifier, lesson, plus.priming, random)
         freeze_lower_blocks(classifier, plus.frozen_depth)
         # The batches are evened out, so the classes must not be weighed once more.
         even_loss = partial(focal_loss_for, labelled.labels.unique())
@@ -53,7 +52,15 @@ class MixBertPlus(MixBert):
         own = ClassBatches(labelled.labels, train.batch_size, most_share, random)
         places = max(train.unlabelled_batch_size, train.batch_size - own.size)
         guessed = ClassBatches(self.guesses.argmax(1), places, most_share, random)
+        spare = train.batch_size - own.size - guessed.size
+        if spare > places / 2:
+            # Few labels, and little help from the pool. Priming would only repeat those labels.
+            own.add_of_the_commonest(spare)
+        else:
+            prime(classifier, lesson, plus.priming, random)
         self.labelled_batches, self.pool_batches = own, guessed
+        loss, evening = self.row_loss, own.evening_weights()
+        self.row_loss = lambda logits, targets: loss(logits, targets * evening)
         self._guess_weight = settings.fmix.unlabelled_weight * guessed.size / own.size
 
     def guess_weight(self, progress: float) -> float:
@@ -73,7 +80,18 @@ class ClassBatches:
             Batches(len(rows), count, random)
             for rows, count in zip(self.members, sizes, strict=True)
         ]
-        self.size = sum(part.size for part in self.parts)
+
+    @property
+    def size(self) -> int:
+        return sum(part.size for part in self.parts)
+
+    def add_of_the_commonest(self, rows: int) -> None:
+        part = max(reversed(self.parts), key=lambda one: one.rows)
+        part.size = min(part.size + rows, part.rows)
+
+    def evening_weights(self) -> Tensor:
+        """For each class, what makes it count as much as any other in a batch."""
+        return self.size / len(self.parts) / torch.tensor([part.size for part in self.parts])
 
     def __next__(self) -> list[int]:
         pairs = zip(self.members, self.parts, strict=True)
