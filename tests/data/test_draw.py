@@ -2,10 +2,10 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.builders import CLASSES, corpus_of
+from tests.builders import CLASSES, corpus_of, lineage_of, settings_with
 
-from fmixbert.data.corpus import HAS_LABEL, IS_TRAINING, class_counts
-from fmixbert.data.draw import draw, label_budget
+from fmixbert.data.corpus import HAS_LABEL, IS_TRAINING, Corpus, class_counts
+from fmixbert.data.draw import draw, draw_for_run, label_budget
 from fmixbert.errors import InputError
 from fmixbert.settings import SplitSettings
 from fmixbert.text import text_key
@@ -92,6 +92,23 @@ def test_a_larger_draw_contains_a_smaller_one_and_test_rows_ignore_the_seed(seed
     other_seed = drawn((seed + 1) % 2**32, ratio=10, labels=220)
     assert len(labelled_keys(small) & labelled_keys(other_seed)) < 40
     assert small.filter(~IS_TRAINING).equals(other_seed.filter(~IS_TRAINING))
+
+
+@pytest.mark.parametrize(
+    ("assignment", "is_hidden"),
+    [
+        ("seed=0", False),
+        ("method=f_mixbert", True),
+        ("baselines=true", True),
+        ("split.labels=200", True),
+    ],
+)
+def test_surplus_labels_join_the_pool_except_for_the_default_method(assignment, is_hidden):
+    settings = settings_with("split.majority_labels=1", "split.unlabelled=null", assignment)
+    rows = draw_for_run(Corpus(REVIEWS, lineage_of(REVIEWS)), settings)
+    pool = REVIEWS.join(rows.filter(pl.col("label").is_null()), "key", "semi")
+    assert pool["label"].is_not_null().any() == is_hidden
+    assert pool["label"].null_count() == REVIEWS.filter(fold="train")["label"].null_count()
 
 
 def test_the_pool_is_the_rest_of_the_training_fold_with_labels_hidden():

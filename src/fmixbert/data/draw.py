@@ -6,14 +6,24 @@ import polars as pl
 from fmixbert.data.corpus import HAS_LABEL, HAS_VIEW, IS_TRAINING, Corpus, class_counts
 from fmixbert.errors import InputError
 from fmixbert.lineage import Counts, SplitSummary, spelled
-from fmixbert.settings import SplitSettings
+from fmixbert.settings import Settings, SplitSettings
 
 _RANK = pl.int_range(pl.len())
 _LEAST_OF_A_CLASS = 2
 
 
+def draw_for_run(corpus: Corpus, settings: Settings) -> pl.DataFrame:
+    """F_MixBERT+ seeks complaints in the pool, and among surplus praise would find false ones."""
+    hides_surplus = settings.split.has_budget or settings.trained_methods != ["f_mixbert_plus"]
+    return draw(corpus.reviews, corpus.classes, settings.split, settings.seed, hides_surplus)
+
+
 def draw(
-    reviews: pl.DataFrame, classes: list[str], settings: SplitSettings, seed: int
+    reviews: pl.DataFrame,
+    classes: list[str],
+    settings: SplitSettings,
+    seed: int,
+    hides_surplus: bool = True,
 ) -> pl.DataFrame:
     """The labelled rows, the unlabelled pool and the held-out rows.
 
@@ -23,7 +33,10 @@ def draw(
     training = shuffled(reviews.filter(IS_TRAINING), seed)
     budget = label_budget(class_counts(training, classes), settings)
     quota = pl.col("label").replace_strict(budget, default=0, return_dtype=pl.Int64)
-    training = training.with_columns(label=pl.when(_RANK.over("label") < quota).then("label"))
+    is_kept = _RANK.over("label") < quota
+    if not hides_surplus:
+        training = training.filter(is_kept | ~HAS_LABEL)
+    training = training.with_columns(label=pl.when(is_kept).then("label"))
     pool = training.filter(~HAS_LABEL)
     # A budget uses up one class faster than another, so what it leaves of the order's start
     # would give the hidden labels away. The far end has the export's own mix.

@@ -7,7 +7,7 @@ import polars as pl
 from fmixbert.augment.selection import texts_to_translate
 from fmixbert.augment.views import add_views, describe
 from fmixbert.data.corpus import Corpus
-from fmixbert.data.draw import draw
+from fmixbert.data.draw import draw_for_run
 from fmixbert.lineage import TranslationSummary
 from fmixbert.settings import Settings
 from fmixbert.steps.reporting import step
@@ -16,7 +16,7 @@ from fmixbert.steps.reporting import step
 @step
 def back_translate(settings: Settings, filtered: Path, views: Path, shard: int, shards: int) -> str:
     corpus = Corpus.load(filtered)
-    drawn = draw(corpus.reviews, corpus.classes, settings.split, settings.seed)
+    drawn = draw_for_run(corpus, settings)
     wanted = texts_to_translate(drawn, corpus.classes, settings, settings.trained_methods)
     summary = translate_shard(corpus.after(wanted), settings, views, shard, shards)
     return describe(summary, corpus.lineage, settings, settings.trained_methods)

@@ -7,7 +7,7 @@ import polars as pl
 
 from fmixbert.augment.views import merge_summaries, without_held_out_texts
 from fmixbert.data.corpus import Corpus
-from fmixbert.data.draw import draw, summarise
+from fmixbert.data.draw import draw_for_run, summarise
 from fmixbert.lineage import SplitSummary, spelled
 from fmixbert.settings import Settings
 from fmixbert.steps.reporting import step
@@ -16,7 +16,7 @@ from fmixbert.steps.reporting import step
 @step
 def split_by_ratio(settings: Settings, filtered: Path, views: Sequence[Path], split: Path) -> str:
     corpus = Corpus.load(filtered)
-    drawn = draw(corpus.reviews, corpus.classes, settings.split, settings.seed)
+    drawn = draw_for_run(corpus, settings)
     result, summary = with_views(corpus, drawn, [Corpus.load(shard) for shard in views])
     result.save(split)
     return (
