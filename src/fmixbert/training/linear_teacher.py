@@ -1,7 +1,7 @@
 """F_MixBERT+'s teacher: a regression on token counts, joined with sentiment dictionaries.
 
 Each round, it learns again from its own guesses, and so from the words of the whole pool. On few
-labels it then guesses as well as a fine-tuned encoder, in a hundredth of the time.
+labels it then guesses as well as a fine-tuned encoder, in about a second.
 """
 
 from collections.abc import Sequence
