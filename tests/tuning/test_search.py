@@ -43,6 +43,12 @@ def test_workers_share_a_search_that_starts_from_the_paper_s_values(search):
     assert list(trials[0].values.values()) == [0.8, 2.0, 0.5]
     assert len({tuple(one.values.values()) for one in trials}) == search.size() == 24
     assert search.best().validation_mcc == max(one.validation_mcc for one in trials)
+
+
+def test_the_one_setting_that_matters_is_the_most_important():
+    search = SharedSearch("search")
+    search.begin(24, PAPERS)
+    work(search)  # Alone, as racing workers would draw other values each time.
     assert max(search.importance().items(), key=lambda item: item[1])[0] == "fmix.focal_gamma"
 
 
