@@ -15,6 +15,7 @@ from fmixbert.model.encoder import EncoderClassifier
 from fmixbert.training import plus
 from fmixbert.training.linear_teacher import Lesson
 from fmixbert.training.recipe import Recipe
+from fmixbert.training.texts import planned_steps
 
 
 @given(st.lists(st.integers(1, 5000), min_size=1, max_size=3), st.floats(0.001, 2))
@@ -37,7 +38,7 @@ def test_a_batch_has_every_class_and_no_more_of_one_than_its_passes_allow(counts
     ],
 )
 def test_rare_labels_get_four_passes_within_the_budget(counts, steps, sizes):
-    assert plus.plus_steps(counts, 4000, settings_with()) == steps
+    assert planned_steps("f_mixbert_plus", counts, 4000, settings_with()) == steps
     assert plus.class_sizes(counts, 32, 4 / steps) == sizes
 
 

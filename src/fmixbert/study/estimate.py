@@ -6,8 +6,7 @@ from fmixbert.lineage import SplitSummary
 from fmixbert.methods import METHODS, MethodName
 from fmixbert.settings import Settings
 from fmixbert.training.pace import Pace
-from fmixbert.training.plus import plus_steps
-from fmixbert.training.texts import method_steps, teacher_steps
+from fmixbert.training.texts import method_steps, planned_steps, teacher_steps
 
 _TASK_START, _CELL_START = 15, 2  # seconds for imports; for loading, thresholds and tracking
 
@@ -28,10 +27,7 @@ def draw_seconds(
     seconds: float = _TASK_START
     for method in methods:
         pace = paces[method]
-        is_plus, usual = METHODS[method].plus, method_steps(method, labels, train)
-        seconds += (
-            plus_steps(counts, split.unlabelled, settings) if is_plus else usual
-        ) * pace.step
+        seconds += planned_steps(method, counts, split.unlabelled, settings) * pace.step
         seconds += scored * pace.scored_text + _CELL_START
     students = {METHODS[one].network: one for one in methods if METHODS[one].guesser == "teacher"}
     for network, student in students.items():

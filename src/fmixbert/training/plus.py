@@ -4,7 +4,6 @@ A hundred rare labels are learnt by heart in five passes. So batches hold enough
 quickly, the passes are counted, and the pool's guesses fill the rest of the steps.
 """
 
-import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -19,7 +18,7 @@ from fmixbert.training.batches import Batches, Labelled, Pool
 from fmixbert.training.f_mixbert import MixBert
 from fmixbert.training.linear_teacher import Lesson, teach
 from fmixbert.training.losses import focal_loss_for
-from fmixbert.training.texts import TrainingTexts, method_steps, no_scores, split_each_class
+from fmixbert.training.texts import TrainingTexts, no_scores, split_each_class
 
 _LONG_ENOUGH = 20  # tokens; a shorter text loses less, as its one telling word would go too often
 _MOST_POLARITY = 4
@@ -106,14 +105,6 @@ def class_sizes(counts: Sequence[int], size: int, most_share: float) -> list[int
     second = sorted([0, 0, *counts])[-2]
     allowed = (round(most_share * min(count, second)) for count in counts)
     return [max(1, min(size // len(counts), rows)) for rows in allowed]
-
-
-def plus_steps(counts: Sequence[int], pool: int, settings: Settings) -> int:
-    """The usual budget, or less if the rare labels have had their passes by then."""
-    train, plus = settings.train, settings.plus
-    useful = math.ceil(plus.rare_epochs * sorted(counts)[-2] * len(counts) / train.batch_size)
-    budget = method_steps("f_mixbert_plus", sum(counts) + pool, train)
-    return min(budget, max(useful, plus.least_steps))
 
 
 def lesson_for(

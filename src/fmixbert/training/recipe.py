@@ -22,7 +22,7 @@ from fmixbert.training.loop import Method, Observer, fit
 from fmixbert.training.losses import cross_entropy, focal_loss_for
 from fmixbert.training.mixmatchnl import MixMatchNL
 from fmixbert.training.networks import new_encoder, new_word_model
-from fmixbert.training.plus import MixBertPlus, lesson_for, plus_steps
+from fmixbert.training.plus import MixBertPlus, lesson_for
 from fmixbert.training.quantising import with_int8
 from fmixbert.training.supervised import Supervised
 from fmixbert.training.teacher import Teacher
@@ -30,6 +30,7 @@ from fmixbert.training.texts import (
     Examples,
     TrainingTexts,
     method_steps,
+    planned_steps,
     split_each_class,
     teacher_steps,
 )
@@ -117,10 +118,8 @@ class Recipe:
         )
 
     def steps(self, settings: Settings) -> int:
-        if METHODS[settings.method].plus:
-            counts = np.bincount(self.texts.labelled[1]).tolist()
-            return plus_steps(counts, len(self.texts.pool), settings)
-        return method_steps(settings.method, self.labels, settings.train)
+        counts = np.bincount(self.texts.labelled[1]).tolist()
+        return planned_steps(settings.method, counts, len(self.texts.pool), settings)
 
     def teacher(self) -> Teacher:
         if self._teacher is None:

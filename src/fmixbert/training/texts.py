@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from fmixbert.evaluation.metrics import Floats
 from fmixbert.methods import METHODS, MethodName
-from fmixbert.settings import TrainSettings
+from fmixbert.settings import Settings, TrainSettings
 
 Examples = tuple[list[str], list[int]]
 
@@ -57,6 +57,15 @@ def method_steps(method: MethodName, labels: int, train: TrainSettings) -> int:
     if train.start_from_teacher and METHODS[method].guesser != "teacher":
         return steps + teacher_steps(labels, train)
     return steps
+
+
+def planned_steps(method: MethodName, counts: Sequence[int], pool: int, settings: Settings) -> int:
+    """The budget. F_MixBERT+ stops sooner if the rare labels have had their passes by then."""
+    train, plus = settings.train, settings.plus
+    if not METHODS[method].plus:
+        return method_steps(method, sum(counts), train)
+    useful = math.ceil(plus.rare_epochs * sorted(counts)[-2] * len(counts) / train.batch_size)
+    return min(method_steps(method, sum(counts) + pool, train), max(useful, plus.least_steps))
 
 
 def _steps(labels: int, train: TrainSettings, limit: int | None) -> int:
