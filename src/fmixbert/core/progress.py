@@ -10,7 +10,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 EVENTS_VARIABLE = "FMIXBERT_EVENTS"  # the file that a local task appends its events to
 TASK_VARIABLE = "FMIXBERT_TASK"  # set while a step runs, so its child processes report as it does
@@ -42,6 +45,11 @@ def note(line: str) -> None:
 def status(line: str) -> None:
     """Report what a library call is doing, outside any step."""
     emit("status", line=line)
+
+
+def result(record: "BaseModel") -> None:
+    """Report a pipeline's result, from its last step. It goes into a log, so it holds no review."""
+    emit("result", record=record.model_dump(mode="json"))
 
 
 @contextmanager
