@@ -11,18 +11,25 @@ from fmixbert.settings import Settings
 from fmixbert.tracking.identity import local_paths, tables
 
 
-def check_for_pods(data: str, settings: Settings, profile: Profile) -> None:
+def check_for_pods(
+    data: str, settings: Settings, profile: Profile, model: str | None = None
+) -> None:
     """Refuse now what would fail in a pod, minutes later and after its retries."""
     blanks = re.findall(r"\b(REGISTRY|BUCKET|TAG)\b", f"{profile.images} {profile.bucket}")
     if blanks:
         raise InputError(f"The profile still has the example's {blanks[0]}. Put in your own.")
     for name, path in local_paths(settings).items():
-        if not any(Path(os.path.normpath(path)).is_relative_to(one) for one in profile.in_image):
+        if not _is_in_image(path, profile):
             raise InputError(
                 f"Setting {name}: pods cannot see {path}. Use a model from the Hugging Face Hub, "
                 "or build the files into the image and list their folder under `in_image` in "
                 "the profile."
             )
+    if model and os.sep in model and not _is_in_image(model, profile):
+        raise InputError(
+            f"--model: pods cannot see {model}. Give a registered version or alias, or build the "
+            "folder into the image and list it under `in_image` in the profile."
+        )
     if (cache := settings.translate.cache) and not cache.startswith(s3.SCHEME):
         raise InputError(
             f"Setting translate.cache: pods share no folder such as {cache}. Give an s3:// "
@@ -42,6 +49,18 @@ def check_for_pods(data: str, settings: Settings, profile: Profile) -> None:
                 f"There is nothing at {location}. Check the address and, for a store other than "
                 "Amazon's, AWS_ENDPOINT_URL."
             )
+
+
+def _is_in_image(path: str, profile: Profile) -> bool:
+    return any(Path(os.path.normpath(path)).is_relative_to(one) for one in profile.in_image)
+
+
+def size_of(address: str) -> int | None:
+    """Return the bytes at an S3 address, or None if this machine cannot list it."""
+    try:
+        return sum(s3.list_objects(address).values())
+    except FmixbertError:
+        return None
 
 
 def _is_missing(address: str) -> bool:

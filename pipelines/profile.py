@@ -57,6 +57,9 @@ TaskName = Literal[
     "split-draws",
     "train-cells",
     "report-study",
+    "read-batch",
+    "score-batch",
+    "report-batch",
 ]
 
 

@@ -41,7 +41,7 @@ def parse(*files):
 
 
 def test_every_pipeline_parses(tmp_path):
-    for kind in ("train", "tune", "study"):
+    for kind in ("train", "tune", "study", "monitor"):
         Plan.of(kind, {"profile": PROFILE}).compile(tmp_path / f"{kind}.yaml")
     Plan.of("train", {"profile": PROFILE}).compile(tmp_path / "weekly.yaml", is_scheduled=True)
     parsed = parse(*tmp_path.glob("*.yaml"))

@@ -3,10 +3,10 @@
 import os
 import re
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, Field
 
@@ -18,11 +18,12 @@ from fmixbert.core.progress import status
 from fmixbert.pipelines.cron import kubeflow_cron
 from fmixbert.pipelines.profile import PROFILE_OPTIONS, Profile, profile_from
 from fmixbert.settings import Settings
+from fmixbert.settings.scoring import monitor_settings
 
 if TYPE_CHECKING:
     from fmixbert.pipelines.kubeflow import Job, Kubeflow
 
-Kind = Literal["train", "tune", "study"]
+Kind = Literal["train", "tune", "study", "monitor"]
 
 WEEKLY = "0 3 * * 1"
 
@@ -86,15 +87,27 @@ class Plan:
     kind: Kind
     settings: Settings
     profile: Profile
+    model: str | None = None  # the one to monitor
+    data_bytes: int | None = None  # None if unknown
 
     @classmethod
     def of(cls, kind: Kind, options: dict[str, Any]) -> Self:
-        if kind not in ("train", "tune", "study"):
-            raise InputError(f"The pipeline is train, tune or study; got {kind!r}.")
+        if kind not in get_args(Kind):
+            raise InputError(f"The pipeline is train, tune, study or monitor; got {kind!r}.")
         others = {name: one for name, one in options.items() if name not in PROFILE_OPTIONS}
+        model, profile = others.pop("model", None), profile_from(options)
+        if kind == "monitor":
+            if not profile.bucket:
+                raise InputError(
+                    "The monitor pipeline writes its predictions to a bucket. Give "
+                    "--bucket s3://BUCKET/fmixbert, or a profile with a bucket."
+                )
+            return cls(kind, monitor_settings(others), profile, str(model or "champion"))
+        if model is not None:
+            raise InputError(f"--model has no effect on the {kind} pipeline. Leave it out.")
         settings = pipeline_settings(kind, others)
         searches = kind == "train" and settings.tune.trials
-        return cls("tune" if searches else kind, settings, profile_from(options))
+        return cls("tune" if searches else kind, settings, profile)
 
     def check_settings(self) -> None:
         """Refuse a setting that the methods do not read. On this machine, ingest does so."""
@@ -106,6 +119,7 @@ class Plan:
         from kfp.compiler import Compiler
 
         from fmixbert.pipelines.cluster import Cluster
+        from fmixbert.pipelines.monitor import monitoring_pipeline
         from fmixbert.pipelines.study import study_pipeline
         from fmixbert.pipelines.train import training_pipeline
         from fmixbert.pipelines.tune import tuning_pipeline
@@ -113,8 +127,12 @@ class Plan:
         settings, bucket = self.settings, self.profile.bucket
         if bucket and not settings.translate.cache:
             settings = settings.changed({"translate.cache": f"{bucket}/translations"})
-        build = {"train": training_pipeline, "tune": tuning_pipeline, "study": study_pipeline}
-        pipeline = build[self.kind](settings, Cluster(self.profile, is_scheduled=is_scheduled))
+        cluster = Cluster(self.profile, is_scheduled=is_scheduled)
+        if self.model:
+            pipeline = monitoring_pipeline(settings, cluster, self.model, self.data_bytes)
+        else:
+            build = {"train": training_pipeline, "tune": tuning_pipeline, "study": study_pipeline}
+            pipeline = build[self.kind](settings, cluster)
         pipeline.pipeline_spec.default_pipeline_root = self.profile.pipeline_root or ""
         output.parent.mkdir(parents=True, exist_ok=True)
         Compiler().compile(pipeline, str(output))
@@ -138,11 +156,11 @@ class Submission:
         from fmixbert.pipelines.inputs import check_for_pods
 
         self.plan.check_settings()
-        check_for_pods(self.data, self.plan.settings, self.plan.profile)
+        check_for_pods(self.data, self.plan.settings, self.plan.profile, self.plan.model)
 
     def upload(self, is_scheduled: bool = False, **parameters: str) -> "Job":
         """Upload the data and the pipeline, and return what starts a run of them."""
-        from fmixbert.pipelines.inputs import uploaded
+        from fmixbert.pipelines.inputs import size_of, uploaded
         from fmixbert.pipelines.kubeflow import Job
 
         kind, profile = self.plan.kind, self.plan.profile
@@ -154,7 +172,8 @@ class Submission:
         name = re.sub(r"[^a-z0-9]+", "-", f"{settings.name}-{kind}".lower())
         with tempfile.TemporaryDirectory(prefix="fmixbert-") as folder:
             file = Path(folder, "pipeline.yaml")
-            Plan(kind, settings, profile).compile(file, is_scheduled)
+            size = size_of(parameters["data"]) if kind == "monitor" else None
+            replace(self.plan, settings=settings, data_bytes=size).compile(file, is_scheduled)
             version = self.kubeflow.upload(name, file)
         return Job(
             name, experiment, *version, parameters, profile.service_account, profile.pipeline_root

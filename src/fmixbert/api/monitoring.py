@@ -10,7 +10,6 @@ import polars as pl
 
 from fmixbert.api.frames import Data, as_location, with_locations
 from fmixbert.api.loading import FoundModel, ModelReference, finding
-from fmixbert.api.prediction import FILE_SETTINGS
 from fmixbert.core.errors import InputError
 from fmixbert.core.home import REPORT, RUNS, home_folder
 from fmixbert.core.process import in_own_process, keep_freed_memory
@@ -18,7 +17,7 @@ from fmixbert.core.progress import progress_bar
 from fmixbert.monitoring.findings import Findings, analyse, choose_to_label
 from fmixbert.monitoring.reference import training_keys
 from fmixbert.settings import Settings
-from fmixbert.settings.layers import settings_from
+from fmixbert.settings.scoring import monitor_settings
 
 if TYPE_CHECKING:
     from fmixbert.model.scorer import Scorer
@@ -26,10 +25,6 @@ if TYPE_CHECKING:
 
 _TO_LABEL = "to_label.csv"
 _SCORED_AT_ONCE = 10_000
-_COLUMN_SETTINGS = (
-    *("data.rating", "data.label", "data.scale", "data.mapping", "data.corrections"),
-    *("data.id", "data.slices", "data.date"),
-)
 
 
 def monitor(data: Data, model: ModelReference = "champion", **options: Any) -> Findings:
@@ -39,8 +34,7 @@ def monitor(data: Data, model: ModelReference = "champion", **options: Any) -> F
     the keys of its JSON as attributes.
     """
     with as_location(data) as location, with_locations(options) as located:
-        settings = settings_from(located, reads=("name", *FILE_SETTINGS, *_COLUMN_SETTINGS))
-        return _monitor(location, str(model), settings)
+        return _monitor(location, str(model), monitor_settings(located))
 
 
 @in_own_process

@@ -20,17 +20,13 @@ from fmixbert.monitoring.counts import UNRATED, Share, count, has_both_classes, 
 from fmixbert.monitoring.drift import check_language
 from fmixbert.monitoring.vocabulary import LANGUAGE_SAMPLE, count_languages
 from fmixbert.settings.layers import settings_from
+from fmixbert.settings.scoring import FILE_SETTINGS
 
 if TYPE_CHECKING:
     from fmixbert.model.scorer import Scorer
 
 _NO_TEXT = "without text"
 _LANGUAGE_ALPHA = 0.2  # A warning costs less than an alarm, so even a lone review can raise one.
-# The settings that say how to read a file's text.
-FILE_SETTINGS = (
-    *("data.text", "data.placeholders", "data.encoding", "data.skip_damaged"),
-    *("data.header", "data.sheet", "data.quoted", "data.max_gigabytes"),
-)
 
 
 class PredictionSummary(BaseModel):

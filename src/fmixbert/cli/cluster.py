@@ -13,11 +13,11 @@ from fmixbert.cli.terminal import print_json, showing_progress
 app = typer.Typer()
 
 Data = Annotated[str, Argument(help="An s3:// address, or a file or a folder to upload.")]
-Pipeline = Annotated[Literal["train", "tune", "study"], Option(help="Which one.")]
+Pipeline = Annotated[Literal["train", "tune", "study", "monitor"], Option(help="Which one.")]
 Host = Annotated[
     str, Option(metavar="URL", help="Kubeflow Pipelines. A token goes in FMIXBERT_KFP_TOKEN.")
 ]
-_SHARED = *o.METHOD, *o.EXPORT, *o.SETTINGS, *o.PLACEMENT
+_SHARED = *o.METHOD, "model", *o.EXPORT, *o.SETTINGS, *o.PLACEMENT
 
 
 @app.command("compile")

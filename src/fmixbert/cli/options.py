@@ -35,6 +35,7 @@ _SHARED = {
         str, None, "NAME", "Such as f_mixbert or bert.", show_default="f_mixbert_plus"
     ),
     "baselines": _option(bool, None, None, "Also train and track the first paper's four methods."),
+    "model": _option(str, None, "REF", "For monitor: a version or alias.", show_default="champion"),
     "trials": _option(int, None, None, "How many to try.", min=1, show_default="8"),
     "also": _option(str, None, "A,B", "Search these too, such as mix_beta,learning_rate."),
     "methods": _option(str, None, "A,B", "As for run's --method."),
@@ -65,12 +66,12 @@ _SHARED = {
     "set": _option(list[str], _SETTINGS, "NAME=VALUE", "One setting. Repeatable."),
     "profile": _option(Path, _CLUSTER, "FILE", "Images, pools and bucket."),
     "namespace": _option(str, _CLUSTER, "NAME", "For multi-user Kubeflow."),
-    "bucket": _option(str, _CLUSTER, "URL", "For data, checkpoints and translations."),
+    "bucket": _option(str, _CLUSTER, "URL", "For data, working files and predictions."),
     "image": _option(str, _CLUSTER, "NAME", "One image for every task."),
     "gpu": _option(bool, _CLUSTER, None, "Ask for a GPU to translate, train and evaluate."),
     "gpu_node": _option(list[str], _CLUSTER, "LABEL=VALUE", "Selects the GPU node pool."),
     "secret": _option(str, _CLUSTER, "NAME", "The Secret with MLFLOW_TRACKING_URI."),
-    "shards": _option(int, _CLUSTER, None, "Pods that share the translating.", min=1, max=500),
+    "shards": _option(int, _CLUSTER, None, "Pods that translate, or score.", min=1, max=500),
 }
 
 METHOD = "method", "baselines"
