@@ -4,13 +4,18 @@ INSTALLED := .venv/installed
 # The protos of the oldest supported Kubeflow, with which a test parses every pipeline.
 OLDEST_KFP := kfp-pipeline-spec==2.15.0 kfp-kubernetes==2.15.0
 
-.PHONY: run test test-gpu test-slow bench images install lint format docs lock
+.PHONY: run test test-cluster test-gpu test-slow bench images install lint format docs lock
 
 run: $(INSTALLED)
 	@$(BIN)/fmixbert run $(if $(DATA),"$$DATA") $(ARGS)
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# Takes HOST, PROFILE, and in OPTIONS any settings that the cluster needs. See docs/cluster.md.
+test-cluster: $(INSTALLED)
+	@test -n "$$HOST" -a -f "$$PROFILE" || { echo "Name the cluster: make test-cluster HOST=URL PROFILE=FILE" >&2; exit 2; }
+	$(BIN)/pytest --confcutdir tests/cluster --verbose tests/cluster $(ARGS)
 
 # Installs nothing, and needs neither MLflow, kfp, boto3 nor a network. docs/cluster.md lists its packages.
 test-gpu: export PYTHONPATH := src:$(PYTHONPATH)

@@ -65,4 +65,5 @@ def report_study(
 
     from fmixbert.steps import study as step
 
-    step.report_study(settings, *(Path(one.path) for one in (splits, report, results, outcome)))
+    folders = (Path(one.path) for one in (splits, report, results, outcome))
+    step.report_study(settings, *folders, describe_report=report.metadata.update)

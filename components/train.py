@@ -128,5 +128,6 @@ def register(
         row_lists=[Path(dropped_rows.path), Path(suspect_labels.path)],
         report=Path(report.path),
         outcome=Path(outcome.path),
+        describe_report=report.metadata.update,
         retraining=retraining,
     )

@@ -7,15 +7,15 @@ from kfp import dsl, kubernetes
 
 from fmixbert.core.gpus import GPU_VARIABLE
 from fmixbert.core.home import CHECKPOINTS_VARIABLE, STORAGE_VARIABLE
+from fmixbert.core.links import KUBEFLOW_RUN_VARIABLE, KUBEFLOW_URL_VARIABLE, MLFLOW_URL_VARIABLE
 from fmixbert.core.process import REGION_VARIABLE
+from fmixbert.pipelines import releases
 from fmixbert.pipelines.profile import GpuPool, Pool, Profile, TaskResources, Toleration
 from fmixbert.settings.training import TranslateSettings
 
-# Previews would copy customers' reviews into the cluster's metadata store.
-NO_PREVIEWS = dsl.PipelineConfig(artifact_previews=False)
-
 _LOCAL_TASKS = 2  # as many as kfp.local runs at once
 _POD_LABEL = "app.kubernetes.io/part-of", "fmixbert"  # The network policies select by it.
+_RUN_ID_FIELD = "metadata.labels['pipeline/runid']"
 _OPTIONAL_SECRETS = (
     "AWS_ACCESS_KEY_ID",
     "AWS_DEFAULT_REGION",
@@ -29,6 +29,7 @@ _OPTIONAL_SECRETS = (
 # EKS gives no region to a pod that declares this variable, even if the Secret lacks its key.
 _RENAMED = {"AWS_DEFAULT_REGION": REGION_VARIABLE}
 _SEARCHING = {"start-search", "run-trials", "finish-search"}
+_READING = {"ingest", "read-batch"}  # where bad input shows
 _TRAINING = {"train-fmix", "train-cells", *_SEARCHING}
 _WAIT_FOR_A_NODE = 3600  # seconds
 _WORDS_WORTH_A_GPU = 20_000  # some minutes on two cores, which is what a new node takes
@@ -39,6 +40,15 @@ class Cluster:
     profile: Profile = field(default_factory=Profile)
     is_one_machine: bool = False
     is_scheduled: bool = False  # Then a run trains only if something has changed.
+
+    @property
+    def config(self) -> dsl.PipelineConfig:
+        """What holds for the whole pipeline."""
+        has_deadlines = self.profile.release >= releases.DEADLINES
+        return dsl.PipelineConfig(
+            active_deadline_seconds=self.profile.deadline if has_deadlines else None,
+            artifact_previews=False,  # They would copy reviews into the cluster's metadata store.
+        )
 
     def sharing(self, workers: int) -> tuple[int, int]:
         """Return how many tasks of a loop run at once, and how many share one machine's cores."""
@@ -66,7 +76,7 @@ class Cluster:
             resources = self.profile.resources(task.name, is_heavy)
             self._schedule(task, pool, resources)
             self._give_variables(task, resources)
-            _limit_time(task, resources.hours, max(resources.retries, min_retries))
+            self._limit_time(task, resources.hours, max(resources.retries, min_retries))
 
     def place_translation(self, task: dsl.PipelineTask, settings: TranslateSettings) -> None:
         """Ask for a GPU only if there may be enough to translate to repay the wait for one."""
@@ -101,8 +111,14 @@ class Cluster:
         variables = {"OMP_NUM_THREADS": str(max(1, resources.cpu // processes))}
         if profile.bucket and task.name in _TRAINING:
             variables[CHECKPOINTS_VARIABLE] = f"{profile.bucket}/checkpoints"
+        sites = {
+            KUBEFLOW_URL_VARIABLE: profile.kubeflow_url,
+            MLFLOW_URL_VARIABLE: profile.mlflow_url,
+        }
+        variables |= {name: url for name, url in sites.items() if url}
         for name, value in (variables | profile.environment).items():
             task.set_env_variable(name, value)
+        kubernetes.use_field_path_as_env(task, KUBEFLOW_RUN_VARIABLE, _RUN_ID_FIELD)
         # Without these, a pod would register its model, or search, on its own disk.
         required = ["MLFLOW_TRACKING_URI", *([STORAGE_VARIABLE] if task.name in _SEARCHING else [])]
         for names, optional in ((required, False), (_OPTIONAL_SECRETS, True)):
@@ -111,15 +127,16 @@ class Cluster:
             if keys:
                 kubernetes.use_secret_as_env(task, profile.secret, keys, optional=optional)
 
-
-def _limit_time(task: dsl.PipelineTask, hours: float, retries: int) -> None:
-    seconds = round(hours * 3600)
-    kubernetes.set_timeout(task, seconds)
-    task.set_retry(
-        retries,
-        backoff_duration="30s",
-        backoff_factor=1,
-        # To Argo this is a deadline for all attempts together, and KFP's default is one hour.
-        backoff_max_duration=f"{(retries + 1) * (seconds + _WAIT_FOR_A_NODE)}s",
-        # No `policy`: servers before KFP 2.18 refuse a pipeline that has one.
-    )
+    def _limit_time(self, task: dsl.PipelineTask, hours: float, retries: int) -> None:
+        seconds = round(hours * 3600)
+        kubernetes.set_timeout(task, seconds)
+        # To Argo, bad input and SIGTERM are both a "failure", and a deleted pod is an "error".
+        policy = "OnError" if task.name in _READING else "Always"
+        task.set_retry(
+            retries,
+            backoff_duration="30s",
+            backoff_factor=1,
+            # To Argo this is a deadline for all attempts together, and KFP's default is one hour.
+            backoff_max_duration=f"{(retries + 1) * (seconds + _WAIT_FOR_A_NODE)}s",
+            policy=policy if self.profile.release >= releases.RETRY_POLICIES else None,
+        )

@@ -1,33 +1,21 @@
-"""Kubeflow Pipelines' API: versions, runs and schedules, with errors put into words."""
+"""Kubeflow Pipelines' API: its release, pipeline versions, runs and schedules."""
 
 import hashlib
 import io
 import json
-import os
 import re
 import time
-import warnings
-from collections.abc import Callable
 from contextlib import AbstractContextManager, redirect_stdout, suppress
 from dataclasses import dataclass
-from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlsplit
-
-import kfp_server_api as api
-import urllib3
-from kfp import client as kfp_client
 
 from fmixbert.core.errors import InputError, OutageError
+from fmixbert.pipelines import releases
+from fmixbert.pipelines.connection import Connection
+from fmixbert.pipelines.workflow import Workflow
 
-TOKEN_VARIABLE = "FMIXBERT_KFP_TOKEN"
-
-_UI_VARIABLE = "KF_PIPELINES_UI_ENDPOINT"  # KFP's own, for a host that serves only the API
-_TIMEOUTS = 5, 60  # seconds to connect, and to answer
-_FIRST_TIMEOUTS = 5, 10
-_LONGEST_PAUSE = 20  # seconds between two looks at a run
-_LONGEST_OUTAGE = 600  # seconds that a waiting command sits out
+_FIRST_TIMEOUTS = 5, 10  # seconds to connect, and to answer
 _ENDS = "SUCCEEDED", "FAILED", "CANCELED", "SKIPPED"
 
 Change = Literal["created", "updated", "unchanged"]
@@ -50,7 +38,7 @@ class Job:
 @dataclass(frozen=True)
 class RunState:
     name: str
-    cause: str = ""
+    failed_tasks: str = ""  # all that a server without the older routes says of a failure
 
     @property
     def is_final(self) -> bool:
@@ -59,25 +47,24 @@ class RunState:
 
 class Kubeflow:
     def __init__(self, host: str, namespace: str | None) -> None:
-        self.host, self.namespace = _checked(host), namespace
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            self._client = _Client(self.host, **_credentials())
-        self._client.send_through(self._send)
+        self._client, self.namespace = Connection(host), namespace
+        self.host: str = self._client.host
         try:
-            health = self._client.healthzs.healthz_service_get_healthz(
-                _request_timeout=_FIRST_TIMEOUTS
-            )
+            health = json.loads(self._client.read("/apis/v2beta1/healthz", _FIRST_TIMEOUTS))
         except OutageError as error:  # So early, the address is the likeliest cause.
             raise OutageError(f"{error} Check --host, and any port-forward or VPN.") from None
-        if health.multi_user and not namespace:
+        # A server that was not built from a release has "unknown" or a commit there.
+        self.release = releases.parse(tag := health.get("tag_name", ""))
+        if self.release and self.release < releases.OLDEST:
+            raise InputError(
+                f"The server at {self.host} is Kubeflow Pipelines {tag}. "
+                f"fmixbert needs {releases.OLDEST} or later."
+            )
+        if health.get("multi_user") and not namespace:
             raise InputError(
                 f"The Kubeflow at {self.host} has several users, so it needs --namespace, "
                 "or `namespace` in the profile."
             )
-
-    def url(self, page: Literal["runs", "recurringrun"], identifier: str) -> str:
-        site = os.environ.get(_UI_VARIABLE) or self.host
-        return f"{site.rstrip('/')}/#/{page}/details/{identifier}"
 
     def experiment(self, name: str) -> str:
         with _quietly():
@@ -92,7 +79,9 @@ class Kubeflow:
                 client.get_pipeline_id(name, self.namespace)
                 or client.upload_pipeline(str(file), name, namespace=self.namespace).pipeline_id
             )
-            found = client.list_pipeline_versions(pipeline_id, filter=_named(version_name))
+            found = client.list_pipeline_versions(
+                pipeline_id, filter=_equals("display_name", version_name)
+            )
             version, *_ = found.pipeline_versions or [
                 client.upload_pipeline_version(str(file), version_name, pipeline_id)
             ]
@@ -104,35 +93,33 @@ class Kubeflow:
             return str(self._client.run_pipeline(job_name=name, **_arguments(job)).run_id)
 
     def state(self, run_id: str) -> RunState:
-        run = self._client.get_run(run_id)
-        name = run.state or "PENDING"
-        # A cancelled run may stay CANCELING for good, or go on to FAILED as its pods are stopped.
-        lately = [one.state for one in run.state_history or ()][-2:]
-        if name == "CANCELING" or (name == "FAILED" and "CANCELING" in lately):
-            return RunState("CANCELED")
-        return RunState(name, _why_failed(run) if name == "FAILED" else "")
+        return _state_of(self._client.get_run(run_id))
 
-    def wait(self, run_id: str, show: Callable[[str], None]) -> RunState:
-        """Poll until the run ends. The client's own wait misses a cancelled run, and any outage."""
-        shown, pause, answered = "", 1.0, time.monotonic()
-        while True:
-            try:
-                state, answered = self.state(run_id), time.monotonic()
-            except OutageError:
-                if time.monotonic() - answered > _LONGEST_OUTAGE:
-                    raise
-                state = RunState("unknown, as Kubeflow does not answer")
-            if state.is_final:
-                return state
-            if state.name != shown:
-                show(shown := state.name)
-            time.sleep(pause)
-            pause = min(1.2 * pause, _LONGEST_PAUSE)
+    def workflow(self, run_id: str) -> Workflow | None:
+        """Return Argo's account of the run, or None if the server lacks the older API."""
+        with suppress(InputError):
+            run = json.loads(self._client.read(f"/apis/v1beta1/runs/{run_id}"))
+            if manifest := run.get("pipeline_runtime", {}).get("workflow_manifest"):
+                return Workflow(json.loads(manifest))
+        return None
+
+    def log(self, run_id: str, pod: str) -> str:
+        """Return a pod's log, or "" if the server lacks the route."""
+        with suppress(InputError):
+            return self._client.read(f"/apis/v1alpha1/runs/{run_id}/nodes/{pod}/log")
+        return ""
+
+    def retry(self, run_id: str) -> None:
+        """Start a failed run's unfinished tasks again."""
+        self._client.runs.run_service_retry_run(run_id)
+
+    def stop(self, run_id: str) -> None:
+        self._client.terminate_run(run_id)
 
     def schedule(self, job: Job, cron: str) -> tuple[str, Change]:
         """Leave one recurring run of the job's name. The API cannot edit one, only replace it."""
         listed = self._client.list_recurring_runs(
-            page_size=100, experiment_id=job.experiment_id, filter=_named(job.name)
+            page_size=100, experiment_id=job.experiment_id, filter=_equals("display_name", job.name)
         )
         earlier = [one for one in listed.recurring_runs or () if one.display_name == job.name]
         same = [one for one in earlier if _runs_as(one, job, cron)]
@@ -147,104 +134,25 @@ class Kubeflow:
             )
         ]
         for replaced in (one for one in earlier if one is not kept):
-            self._client.recurring_runs.recurring_run_service_delete_recurring_run(
-                replaced.recurring_run_id,
-                propagation_policy="ORPHAN",  # or a run in progress would go with it
-            )
+            self._retire(replaced)
         return kept.recurring_run_id, "unchanged" if same else "updated" if earlier else "created"
 
-    def _send(self, request: Callable[[], Any]) -> Any:
-        try:
-            response = request()
-        except urllib3.exceptions.HTTPError as error:
-            raise OutageError(
-                f"Kubeflow at {self.host} does not answer ({_cause(error)})."
-            ) from None
-        except api.ApiException as error:
-            raise self._refusal(error.status, _message(error)) from None
-        if "html" in response.getheader("content-type", ""):
-            raise self._refusal(HTTPStatus.NOT_FOUND, None)
-        return response
-
-    def _refusal(self, status: int, message: str | None) -> Exception:
-        """Return the error for a status. `message` is None if it did not come from the API."""
-        said = f" It said: {message}" if message else ""
-        is_login_page = HTTPStatus.MULTIPLE_CHOICES <= status < HTTPStatus.BAD_REQUEST
-        if status == HTTPStatus.UNAUTHORIZED or is_login_page:
-            return InputError(
-                f"Kubeflow at {self.host} asks for a login ({status}): the token is missing, "
-                f"wrong or expired. Put a fresh one in {TOKEN_VARIABLE}."
-            )
-        if status == HTTPStatus.FORBIDDEN:
-            return InputError(
-                f"Kubeflow at {self.host} denies access (403). Check that the token in "
-                f"{TOKEN_VARIABLE} has not expired, and may use this namespace and "
-                f"service account.{said}"
-            )
-        if status == HTTPStatus.NOT_FOUND and message is None:
-            return InputError(
-                f"{self.host} is not the address of Kubeflow Pipelines. "
-                "Behind Kubeflow's dashboard, --host ends in /pipeline."
-            )
-        if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS:
-            return OutageError(f"Kubeflow at {self.host} failed to answer ({status}).{said}")
-        return InputError(f"Kubeflow at {self.host} refused the request ({status}).{said}")
-
-
-class _Client(kfp_client.Client):  # type: ignore[misc]
-    """KFP's client, with timeouts, and without what the stock one remembers of other hosts."""
-
-    def _load_context_setting_or_default(self) -> None:
-        self._context_setting = {"namespace": ""}  # ~/.config/kfp may hold another host's cookie.
-
-    def _load_config(self, *arguments: object) -> Any:
-        config = super()._load_config(*arguments)
-        # A request that may have arrived is never repeated, and a login page is not followed.
-        config.retries = urllib3.Retry(connect=1, read=0, other=0, redirect=False)
-        config.ssl_ca_cert = os.environ.get("SSL_CERT_FILE")
-        return config
-
-    def get_kfp_healthz(self) -> Any:
-        """Send no request: the constructor calls this before there is any timeout."""
-        return api.V2beta1GetHealthzResponse()
-
-    def send_through(self, send: Callable[[Callable[[], Any]], Any]) -> None:
-        transport = self._run_api.api_client
-        plain = transport.request
-
-        def request(*arguments: object, **options: object) -> Any:
-            options["_request_timeout"] = options.get("_request_timeout") or _TIMEOUTS
-            return send(lambda: plain(*arguments, **options))
-
-        transport.request = request
-
-
-def _checked(host: str) -> str:
-    """Return the API's address. Given none, the client would use the kubeconfig's cluster."""
-    with suppress(ValueError):
-        parts = urlsplit(host := host.strip())
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            if parts.username is not None:
-                raise InputError(f"--host takes no login. Put a token in {TOKEN_VARIABLE}.")
-            # An address copied from the browser ends in the page's own part.
-            return f"{parts.scheme}://{parts.netloc}{parts.path}".rstrip("/")
-    raise InputError(
-        f"--host must be an address such as https://kubeflow.example.com/pipeline; got {host!r}."
-    )
-
-
-def _credentials() -> dict[str, object]:
-    if token := os.environ.get(TOKEN_VARIABLE, "").strip().removeprefix("Bearer "):
-        if not re.fullmatch(r"[!-~]+", token):  # Python's own complaint would quote it.
-            raise InputError(f"{TOKEN_VARIABLE} must hold one token, on one line.")
-        return {"existing_token": token}
-    named = os.environ.get(kfp_client.KF_PIPELINES_SA_TOKEN_ENV)
-    if Path(named or kfp_client.KF_PIPELINES_SA_TOKEN_PATH).is_file():
-        # Read anew for each request, as Kubernetes replaces it while a run is awaited.
-        return {"credentials": kfp_client.ServiceAccountTokenVolumeCredentials()}
-    if named:
-        raise InputError(f"{kfp_client.KF_PIPELINES_SA_TOKEN_ENV} names no file: {named}.")
-    return {}
+    def _retire(self, recurring: Any) -> None:
+        """Delete a schedule, or only pause it if that would end a run in progress."""
+        identifier = recurring.recurring_run_id
+        if self.release and self.release >= releases.ORPHANED_RUNS:
+            delete = self._client.recurring_runs.recurring_run_service_delete_recurring_run
+            delete(identifier, propagation_policy="ORPHAN")
+            return
+        self._client.disable_recurring_run(identifier)
+        newest = self._client.list_runs(
+            page_size=1,
+            sort_by="created_at desc",
+            experiment_id=recurring.experiment_id,
+            filter=_equals("recurring_run_id", identifier),
+        )
+        if all(_state_of(run).is_final for run in newest.runs or ()):
+            self._client.delete_recurring_run(identifier)
 
 
 def _arguments(job: Job) -> dict[str, object]:
@@ -270,35 +178,23 @@ def _runs_as(recurring: Any, job: Job, cron: str) -> bool:
     return False
 
 
-def _why_failed(run: Any) -> str:
+def _state_of(run: Any) -> RunState:
+    name = run.state or "PENDING"
+    # A cancelled run may stay CANCELING for good, or go on to FAILED as its pods are stopped.
+    lately = [one.state for one in run.state_history or ()][-2:]
+    if name == "CANCELING" or (name == "FAILED" and "CANCELING" in lately):
+        return RunState("CANCELED")
     tasks = (run.run_details and run.run_details.task_details) or ()
     failed = dict.fromkeys(
         re.sub(r"\(\d+\)$", "", task.display_name)  # the number of the attempt
         for task in tasks
         if task.state == "FAILED" and task.display_name
     )
-    causes = [run.error.message or ""] if run.error else []
-    causes += [f"Failed: {', '.join(failed)}"] if failed else []
-    return ". ".join(filter(None, causes))
+    return RunState(name, ", ".join(failed))
 
 
-def _named(name: str) -> str:
-    predicate = {"key": "display_name", "operation": "EQUALS", "stringValue": name}
-    return json.dumps({"predicates": [predicate]})
-
-
-def _message(error: Any) -> str | None:
-    with suppress(ValueError, TypeError, AttributeError):
-        body = json.loads(error.body)
-        return str(body.get("message") or body.get("error_message") or "")[:500]
-    return None
-
-
-def _cause(error: Exception) -> str:
-    reason = getattr(error, "reason", None) or error
-    if isinstance(reason, urllib3.exceptions.SSLError):
-        return f"{reason}; SSL_CERT_FILE names a private authority's certificate"
-    return str(reason.__cause__ or reason).rpartition("] ")[2]
+def _equals(key: str, value: str) -> str:
+    return json.dumps({"predicates": [{"key": key, "operation": "EQUALS", "stringValue": value}]})
 
 
 def _quietly() -> AbstractContextManager[object]:

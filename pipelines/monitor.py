@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from kfp import dsl
 
 from fmixbert.components.monitor import read_batch, report_batch, score_batch
-from fmixbert.pipelines.cluster import NO_PREVIEWS, Cluster
+from fmixbert.pipelines.cluster import Cluster
 from fmixbert.settings import Settings
 
 _BYTES_WORTH_A_GPU = 3_000_000  # some minutes on two cores, which is what a new node takes
@@ -21,7 +21,7 @@ def monitoring_pipeline(
     """Build the pipeline. It asks for GPUs only if the data may be large enough to repay them."""
     default_settings, shards = defaults.model_dump_json(), cluster.profile.shards
 
-    @dsl.pipeline(name="fmixbert-monitor", pipeline_config=NO_PREVIEWS)
+    @dsl.pipeline(name="fmixbert-monitor", pipeline_config=cluster.config)
     def monitor(
         data: str, settings: str = default_settings, model: str = default_model
     ) -> MonitorResults:

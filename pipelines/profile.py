@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     NonNegativeInt,
     PositiveInt,
@@ -15,6 +16,7 @@ from pydantic import (
 )
 
 from fmixbert.core.errors import InputError
+from fmixbert.pipelines.releases import OLDEST, Release, parse
 from fmixbert.settings.documents import flatten, read_mapping, validated
 from fmixbert.settings.fields import Section
 
@@ -31,6 +33,12 @@ def _like(pattern: str, rule: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _supported(version: str) -> str:
+    if not ((release := parse(version)) and release >= OLDEST):
+        raise ValueError(f'must be "{OLDEST}" or a later release, in quotes; got {version!r}')
+    return version
+
+
 Name = Annotated[str, _like(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", "a Kubernetes name, in lower case")]
 Image = Annotated[str, _like(r"\w[\w.:/@-]*", "an image, as in REGISTRY/fmixbert:0.1.0-cpu")]
 Memory = Annotated[str, _like(r"[1-9]\d*[MGT]i?", "a whole number with a unit, as in 8Gi")]
@@ -39,6 +47,14 @@ Bucket = Annotated[
     _like(r"s3://[\w.-]+(/\S*)?", "an address such as s3://BUCKET/fmixbert"),
     AfterValidator(lambda address: address.rstrip("/")),
 ]
+Url = Annotated[str, _like(r"https?://[^\s/@]+(/\S*)?", "an http(s) address, without a login")]
+# Kubernetes refuses a pod that breaks one of these rules, which shows only when its turn comes.
+_WORD = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
+LabelKey = Annotated[
+    str, _like(rf"([a-z0-9.-]+/)?{_WORD}", "a Kubernetes label, as in example.com/pool")
+]
+LabelValue = Annotated[str, _like(f"({_WORD})?", "a label's value: letters, digits, '.', '_', '-'")]
+Variable = Annotated[str, _like(r"[A-Za-z_][A-Za-z0-9_.-]*", "the name of an environment variable")]
 Folder = Annotated[str, _like("/.+", "an absolute path")]
 TaskName = Literal[
     "check-for-changes",
@@ -69,13 +85,13 @@ class Images(Section):
 
 
 class Toleration(Section):
-    key: str
-    value: str | None = None  # None tolerates any
+    key: LabelKey
+    value: LabelValue | None = None  # None tolerates any
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] = "NoSchedule"
 
 
 class Pool(Section):
-    nodes: dict[str, str] = {}
+    nodes: dict[LabelKey, LabelValue] = {}
     tolerations: list[Toleration] = []
 
     @field_validator("nodes", mode="before")
@@ -90,7 +106,7 @@ class Pool(Section):
 class GpuPool(Pool):
     """The taint that is named after the accelerator is always tolerated."""
 
-    accelerator: str = GPU
+    accelerator: LabelKey = GPU
     shared_memory: Memory = "2Gi"
 
 
@@ -131,8 +147,23 @@ class Profile(Section):
     light: Resources = Resources()
     heavy: HeavyResources = HeavyResources()  # for the tasks that translate, train or evaluate
     tasks: dict[TaskName, TaskResources] = {}
-    environment: dict[str, str] = {}
+    environment: dict[Variable, str] = {}
     in_image: list[Folder] = []
+    deadline_hours: Annotated[float, Field(ge=0.01, le=10_000)] | None = None  # for a whole run
+    # `submit` and `schedule` take these two from the server, where they can.
+    kubeflow_version: Annotated[str, BeforeValidator(str), AfterValidator(_supported)] = str(OLDEST)
+    kubeflow_url: Url | None = None
+    mlflow_url: Url | None = None  # as people reach it; by default, as the tasks do
+
+    @property
+    def release(self) -> Release:
+        return parse(self.kubeflow_version) or OLDEST
+
+    @property
+    def deadline(self) -> int:
+        """The seconds that a run may take: by default, twice those of its longest task."""
+        longest = max(one.hours for one in (self.light, self.heavy, *self.tasks.values()))
+        return round(3600 * (self.deadline_hours or 2 * longest))
 
     @property
     def pipeline_root(self) -> str | None:

@@ -12,7 +12,7 @@ from fmixbert.components.study import (
     translate_draws,
 )
 from fmixbert.components.train import ingest
-from fmixbert.pipelines.cluster import NO_PREVIEWS, Cluster
+from fmixbert.pipelines.cluster import Cluster
 from fmixbert.settings import Settings
 
 _RETRIES_A_RUN = 2  # After as many crashes a run counts as failed, and its task goes on.
@@ -29,7 +29,7 @@ def study_pipeline(defaults: Settings, cluster: Cluster) -> Any:
     workers, neighbours = cluster.sharing(defaults.study.workers)
     retries = _RETRIES_A_RUN * len([*defaults.study.methods, *defaults.study.alphas])
 
-    @dsl.pipeline(name="fmixbert-study", pipeline_config=NO_PREVIEWS)
+    @dsl.pipeline(name="fmixbert-study", pipeline_config=cluster.config)
     def study(data: str, settings: str = default_settings) -> StudyResults:
         """Compare methods on one export. Nothing is registered."""
         ingested = ingest(data=data, settings=settings, for_study=True)

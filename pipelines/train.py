@@ -15,7 +15,7 @@ from fmixbert.components.train import (
     split_by_ratio,
     train_fmix,
 )
-from fmixbert.pipelines.cluster import NO_PREVIEWS, Cluster
+from fmixbert.pipelines.cluster import Cluster
 from fmixbert.settings import Settings
 
 # Adds the tasks that train on a split, and returns the one with `model` and `baselines`.
@@ -83,5 +83,5 @@ def export_to_registry(name: str, train: Training, defaults: Settings, cluster: 
         with dsl.If(checked.output != "unchanged", name="changed"):
             steps(data, settings, checked.output)
 
-    build = dsl.pipeline(name=name, pipeline_config=NO_PREVIEWS)
+    build = dsl.pipeline(name=name, pipeline_config=cluster.config)
     return build(scheduled if cluster.is_scheduled else pipeline)

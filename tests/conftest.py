@@ -19,6 +19,8 @@ from fmixbert.cli.main import main
 from fmixbert.core.process import set_up_own_process
 from fmixbert.pipelines import processes
 
+collect_ignore = ["cluster"]  # `make test-cluster` runs those, with your own servers' variables.
+
 # Library calls then run in this process, and telemetry is off before any library is imported.
 set_up_own_process()
 # Every pipeline that a test runs in this process forks its tasks from one server.

@@ -1,4 +1,7 @@
-"""A stand-in for Kubeflow Pipelines' API server, which holds requests to the API's own models."""
+"""A stand-in for Kubeflow Pipelines' API server, which holds requests to the API's own models.
+
+tests/cluster runs against real ones.
+"""
 
 import json
 import re
@@ -12,6 +15,7 @@ import yaml
 from google.protobuf.json_format import ParseDict
 from kfp.kubernetes.kubernetes_executor_config_pb2 import KubernetesExecutorConfig
 from kfp.pipeline_spec.pipeline_spec_pb2 import PipelineSpec, PlatformSpec
+from tests.workflows import Look
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
@@ -52,12 +56,15 @@ class StandIn:
         self.token = None
         self.stored = defaultdict(list)
         self.specs = {}  # by version
+        self.deadline = None  # of the last upload
         self.faults = []  # of the client, or of a test's `execute`
         self.requests = []
         self.intercept = lambda request: None  # may answer in the API's place
         self.execute = None  # (spec, parameters), to run what is submitted
-        self.states = ["SUCCEEDED"]  # otherwise, what each look at a run finds in turn
-        self.failure = {}  # more fields of a failed run
+        self.release = "2.17.0"
+        self.looks = [Look("SUCCEEDED")]  # otherwise, what each look at a run finds in turn
+        self.after_retry = []  # the looks that each retry leads to
+        self._look = None
         self._server = make_server("127.0.0.1", 0, self._app(), True, request_handler=_Quiet)
         self.url = f"http://127.0.0.1:{self._server.port}/pipeline"
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
@@ -68,7 +75,7 @@ class StandIn:
     def _app(self):
         app = flask.Flask(__name__)
         routes = {
-            "GET healthz": lambda: {"multi_user": bool(self.token)},
+            "GET healthz": lambda: {"multi_user": bool(self.token), "tag_name": self.release},
             "GET experiments": lambda: self._list("experiments", namespace=self._namespace()),
             "POST experiments": self._create_experiment,
             "GET pipelines": lambda: self._list("pipelines", namespace=self._namespace()),
@@ -78,14 +85,21 @@ class StandIn:
                 "pipeline_versions", **x
             ),
             "POST runs": self._create_run,
+            "GET runs": lambda: self._list("runs"),
             "GET runs/<run_id>": self._get_run,
+            "POST runs/<run_id>:retry": self._retry,
+            "POST runs/<run_id>:terminate": lambda run_id: {},
+            "GET /v1beta1/runs/<run_id>": lambda run_id: self._look.manifest(),
+            "GET /v1alpha1/runs/<run_id>/nodes/<pod>/log": lambda run_id, pod: self._look.log(pod),
+            "POST recurringruns/<recurring_run_id>:disable": self._disable_recurring,
             "GET recurringruns": self._list_recurring,
             "POST recurringruns": self._create_recurring,
             "DELETE recurringruns/<recurring_run_id>": self._delete_recurring,
         }
         for route, view in routes.items():
             method, path = route.split()
-            app.add_url_rule(f"/pipeline/apis/v2beta1/{path}", route, view, methods=[method])
+            path = path if path.startswith("/") else f"/v2beta1/{path}"
+            app.add_url_rule(f"/pipeline/apis{path}", route, view, methods=[method])
         app.before_request(self._admit)
         app.register_error_handler(Exception, self._fault)
         return app
@@ -148,7 +162,8 @@ class StandIn:
         pipeline_id = pipeline_id or flask.request.args["pipelineid"]
         assert self._find("pipelines", pipeline_id=pipeline_id)
         pipeline, platform = yaml.safe_load_all(flask.request.files["uploadfile"].read())
-        ParseDict(platform, PlatformSpec())
+        config = ParseDict(platform, PlatformSpec()).platforms["kubernetes"].pipelineConfig
+        self.deadline = config.active_deadline_seconds
         for pod in platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"].values():
             ParseDict(pod, KubernetesExecutorConfig())
         name = flask.request.args["name"]
@@ -184,8 +199,8 @@ class StandIn:
         run["state"] = "RUNNING"
         try:
             execute(self.spec(run), self.parameters(run))
-        except RuntimeError as error:
-            run.update(error={"message": str(error)}, state="FAILED")
+        except RuntimeError:
+            run["state"] = "FAILED"
         except Exception as error:
             self.faults.append(error)
             run["state"] = "FAILED"
@@ -194,11 +209,21 @@ class StandIn:
 
     def _get_run(self, run_id):
         (run,) = self._find("runs", run_id=run_id) or _refuse(404, "no such run")
-        if not self.execute:
-            run["state"] = self.states.pop(0) if len(self.states) > 1 else self.states[0]
-            run.update(self.failure if run["state"] == "FAILED" else {})
+        if self.execute:
+            self._look = Look(run["state"])
+        else:
+            self._look = self.looks.pop(0) if len(self.looks) > 1 else self.looks[0]
+        run.update(self._look.fields, state=self._look.state)
         check(run, "V2beta1Run")
         return run
+
+    def _retry(self, run_id):
+        assert self._look.state == "FAILED"
+        self.looks = self.after_retry.pop(0)
+        return {}
+
+    def calls(self, action):
+        return sum(f":{action}" in request for request in self.requests)
 
     def _list_recurring(self):
         return self._list("recurring_runs", experiment_id=flask.request.args["experiment_id"])
@@ -210,8 +235,13 @@ class StandIn:
         assert len(body["trigger"]["cron_schedule"]["cron"].split()) == 6
         return self._add("recurring_runs", **body, status=f"{body['mode']}D")
 
+    def _disable_recurring(self, **wanted):
+        (recurring,) = self._find("recurring_runs", **wanted)
+        recurring["status"] = "DISABLED"
+        return {}
+
     def _delete_recurring(self, **wanted):
-        check(flask.request.args["propagation_policy"], "V2beta1DeletePropagationPolicy")
+        assert self.release >= "2.16" or "propagation_policy" not in flask.request.args
         self.stored["recurring_runs"].remove(*self._find("recurring_runs", **wanted))
         return {}
 

@@ -30,7 +30,6 @@ class Pods:
         self._context = multiprocessing.get_context(
             "forkserver" if processes.start_fork_server() else "spawn"
         )
-        self.events = None  # the file that the command watches, if there is one
         self.folder = folder
         self.started = Counter()  # by function
         self.logs = []
@@ -93,9 +92,6 @@ class Pods:
         """Whether the pod's own node is lost upon this line."""
         with self._lock:
             self.logs.append(line)
-            if line.startswith('{"kind"') and self.events:
-                with Path(self.events).open("a") as file:  # for the command's display
-                    file.write(line)
             if is_lost := function in self.lost_after and self.lost_after[function] in line:
                 del self.lost_after[function]
                 _kill([pod])

@@ -10,8 +10,7 @@ from kfp.local.orchestrator import task_executor
 from tests.kubeflow import StandIn
 from tests.pods import Pods
 
-from fmixbert.core.progress import EVENTS_VARIABLE
-from fmixbert.pipelines import kubeflow as api
+from fmixbert.pipelines import watching
 from fmixbert.pipelines.processes import Tasks
 
 
@@ -25,12 +24,7 @@ def quick_compiling(monkeypatch):
 def pods(tmp_path_factory, monkeypatch):
     """Every task that kfp.local starts in this process runs as a pod would."""
     pods = Pods(tmp_path_factory.mktemp("pods"))
-
-    def run_for_the_command(tasks, **task):
-        pods.events = tasks.variables[EVENTS_VARIABLE]
-        return pods.run(**task)
-
-    monkeypatch.setattr(Tasks, "run", run_for_the_command)
+    monkeypatch.setattr(Tasks, "run", lambda _, **task: pods.run(**task))
     monkeypatch.setattr(subprocess_task_handler, "run_local_subprocess", pods.run)
     monkeypatch.setattr(task_executor, "time", SimpleNamespace(sleep=lambda _: None))
     monkeypatch.setattr(builtins, "print", print)  # KFP's loops leave their own in its place.
@@ -46,7 +40,7 @@ def kubeflow(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(client, "KF_PIPELINES_SA_TOKEN_PATH", str(tmp_path / "projected"))
     impatient = SimpleNamespace(**vars(time) | {"sleep": lambda _: time.sleep(0.01)})
-    monkeypatch.setattr(api, "time", impatient)
+    monkeypatch.setattr(watching, "time", impatient)
     server = StandIn()
     yield server
     server.close()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from fmixbert.api.cluster import Plan
+from fmixbert.api.submission import Plan
 
 PROFILE = Path(__file__).parents[2] / "infra" / "profiles" / "gke.yaml"
 OLDEST_KFP = Path(sys.prefix, "oldest-kfp")  # `make install` puts them here.

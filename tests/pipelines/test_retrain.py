@@ -10,6 +10,7 @@ from kfp.local.pipeline_orchestrator import run_local_pipeline
 from markdown_it import MarkdownIt
 from tests.builders import as_options, quick_assignments
 from tests.pipelines.test_failures import upon
+from tests.workflows import Look
 
 from fmixbert.core import fingerprints
 from fmixbert.core.lineage import Check
@@ -65,7 +66,7 @@ def test_from_ci_through_pods_that_share_no_disk_and_lose_their_nodes(
     may_start = threading.Event()
     kubeflow.execute = lambda *run: may_start.wait() and execute(*run)
     # One in mid-training, and one when the model is the champion but KFP does not know yet.
-    pods.lost_after = {"train_fmix": '"title": "F_MixBERT"', "register": '"kind": "step_end"'}
+    pods.lost_after = {"train_fmix": "progress: F_MixBERT\n", "register": "done: "}
     summary = tmp_path / "summary.md"
     arguments = ["retrain", *on_the_cluster, "--fail-if-refused", "--summary", summary]
 
@@ -102,12 +103,12 @@ def test_from_ci_through_pods_that_share_no_disk_and_lose_their_nodes(
     run_the_schedule()
     assert pods.started["check_for_changes"] == 1
     assert pods.started["ingest"] == 1
-    pods.all_lost_after = '"step": "ingest"'
+    pods.all_lost_after = "started: ingest"
     with pytest.raises(RuntimeError):
         run_the_schedule("--set", "seed=2")
     assert pods.started["ingest"] == 2
 
-    kubeflow.execute, kubeflow.states = None, ["FAILED"]
+    kubeflow.execute, kubeflow.looks = None, [Look("FAILED")]
     for attempt in (2, 3):  # A failed one does not count.
         assert call(*arguments, "--set", "seed=1")[0] == 1
         assert len(kubeflow.stored["runs"]) == attempt
@@ -171,7 +172,7 @@ def test_it_trains_again_only_for_a_reason(call, pipeline, bucket, write, monkey
     assert why(*files) == "the data changed"
     write("fine", "words.tsv")
     assert why(*files) == "the settings changed"
-    connect().set_tag(Retraining.latest("fmixbert", "FINISHED").id, "format", "2")
+    connect().set_tag(Retraining.latest("fmixbert").id, "format", "2")
     assert why(*files) != "skipped"
 
 
@@ -202,7 +203,7 @@ def test_a_local_run_that_fails_does_not_count(call, write, tmp_path):
     assert status == 2
     assert "no column 'body'" in stderr
     assert "no column 'body'" in (tmp_path / "summary.md").read_text()
-    assert not Retraining.latest("fmixbert", "FINISHED")
+    assert not Retraining.latest("fmixbert")
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,12 @@ import polars as pl
 import pytest
 from tests.builders import fmixbert
 from tests.conftest import free_ports
+from tests.workflows import Look
 
 from fmixbert.data import s3
 from fmixbert.data.export import read_export
 from fmixbert.pipelines import kubeflow as api
-from fmixbert.pipelines.kubeflow import TOKEN_VARIABLE
+from fmixbert.pipelines.connection import TOKEN_VARIABLE
 from fmixbert.settings import Settings
 
 DATA = "s3://reviews/export"
@@ -159,53 +160,31 @@ def test_files_that_the_image_holds_may_be_named(submit, write):
 
 
 @pytest.mark.parametrize(
-    ("states", "failure", "end", "words"),
-    [
-        (["PENDING", "RUNNING", "PAUSED", "SUCCEEDED"], {}, "SUCCEEDED", "succeeded"),
-        (
-            ["RUNNING", "FAILED"],
-            {
-                "run_details": {
-                    "task_details": [
-                        {"display_name": "ingest", "state": "SUCCEEDED"},
-                        {"display_name": "filter(0)", "state": "FAILED"},
-                        {"display_name": "filter(1)", "state": "FAILED"},
-                    ]
-                }
-            },
-            "FAILED",
-            "ended as FAILED. Failed: filter. Its logs",
-        ),
-        (["RUNNING", "CANCELED"], {}, "CANCELED", "ended as CANCELED"),
-        (["CANCELING"], {}, "CANCELED", "ended as CANCELED"),
-        (
-            ["FAILED"],
-            {"state_history": [{"state": "CANCELING"}, {"state": "FAILED"}]},
-            "CANCELED",
-            "CANCELED",
-        ),
-        (["SKIPPED"], {}, "SKIPPED", "ended as SKIPPED"),
-    ],
+    ("release", "deadline", "policy"),
+    [("2.15.0", 0, 0), ("unknown", 0, 0), ("2.17.3", 86_400, 0), ("2.18.0-rc.1", 86_400, 1)],
 )
-def test_waiting_exits_by_the_runs_true_state(submit, kubeflow, states, failure, end, words):
-    kubeflow.states, kubeflow.failure = states, failure
-    status, stdout, stderr = submit("--wait", "--json")
-    assert status == (0 if end == "SUCCEEDED" else 1)
-    assert json.loads(stdout)["state"] == end
-    assert words in stderr.splitlines()[-1]
+def test_a_server_is_sent_only_what_it_understands(submit, kubeflow, release, deadline, policy):
+    kubeflow.release = release
+    answer(submit("--json"))
+    (run,) = kubeflow.stored["runs"]
+    assert kubeflow.deadline == deadline
+    assert bool(kubeflow.spec(run).root.dag.tasks["train-fmix"].retry_policy.policy) == policy
+
+
+def test_an_older_server_is_refused_by_name(submit, kubeflow):
+    kubeflow.release = "2.5.0"
+    assert "is Kubeflow Pipelines 2.5.0. fmixbert needs 2.15" in refusal(submit())
+    assert len(kubeflow.requests) == 1
 
 
 @pytest.mark.parametrize(
-    ("trouble", "times", "status", "words"),
-    [(503, 3, 0, "succeeded"), (503, 10_000, 1, "may still be going"), (401, 1, 2, "may still")],
+    ("code", "status", "words"),
+    [(400, 2, "may create pipelines"), (500, 1, "refused the pipeline")],
 )
-def test_trouble_while_waiting(submit, kubeflow, monkeypatch, trouble, times, status, words):
-    monkeypatch.setattr(api, "_LONGEST_OUTAGE", 1)
-    answers = iter([("no healthy upstream", trouble)] * times)
-    kubeflow.intercept = lambda request: "/runs/" in request.path and next(answers, None)
-    finished = submit("--wait")
-    assert finished[0] == status
-    assert words in finished[2].splitlines()[-1]
+def test_a_refused_upload_is_not_taken_for_an_outage(submit, kubeflow, code, status, words):
+    refused = {"error_message": "Failed to create a pipeline"}, code
+    kubeflow.intercept = lambda request: "upload" in request.path and refused
+    assert words in refusal(submit(), status)
 
 
 def test_several_users_need_a_namespace_and_a_good_token(submit, kubeflow, monkeypatch):
@@ -230,7 +209,7 @@ def test_a_projected_token_is_read_anew_as_it_is_replaced(submit, kubeflow, tmp_
         (tmp_path / "projected").write_text(f"token-{len(kubeflow.requests)}")
 
     (tmp_path / "projected").write_text("first")
-    kubeflow.intercept, kubeflow.states = rotate, ["RUNNING", "SUCCEEDED"]
+    kubeflow.intercept, kubeflow.looks = rotate, [Look("RUNNING"), Look("SUCCEEDED")]
     assert answer(submit("--namespace", "team", "--wait", "--json"))["state"] == "SUCCEEDED"
 
 
@@ -280,6 +259,17 @@ def test_there_is_only_ever_one_recurring_run(schedule, kubeflow):
     assert changed("--set", "seed=1", data=f"{DATA}-2")[1]["status"] == "ENABLED"
     assert all("ORPHAN" in one for one in kubeflow.requests if one.startswith("DELETE"))
     assert not kubeflow.stored["runs"]
+
+
+def test_the_oldest_server_keeps_a_replaced_schedule_until_its_run_ends(schedule, kubeflow):
+    kubeflow.release = "2.15.0"
+    first = answer(schedule("--json"))["recurring_run_id"]
+    kubeflow.stored["runs"].append(run := {"recurring_run_id": first, "state": "RUNNING"})
+    assert "deadlines only from 2.17" in schedule("--cron", "@daily")[2]
+    assert [one["status"] for one in kubeflow.stored["recurring_runs"]] == ["DISABLED", "ENABLED"]
+    run["state"] = "SUCCEEDED"
+    assert answer(schedule("--json", "--cron", "@daily"))["change"] == "unchanged"
+    assert [one["status"] for one in kubeflow.stored["recurring_runs"]] == ["ENABLED"]
 
 
 def test_a_standalone_server_takes_a_schedule_from_a_profile_with_a_namespace(schedule):

@@ -40,7 +40,9 @@ def run_study(corpus, settings, folder):
     steps.split_draws(given, samples, [views], splits)
     for number in to_train:
         steps.train_cells(given, splits, number, 1)
-    steps.report_study(given, splits, folder / "report.html", folder / "results", folder)
+    steps.report_study(
+        given, splits, folder / "report.html", folder / "results", folder, describe_report=print
+    )
     return StudyOutcome.load(folder)
 
 

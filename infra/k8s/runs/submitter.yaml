@@ -12,14 +12,14 @@ rules:
   - apiGroups: [pipelines.kubeflow.org]
     resources: [experiments, pipelines, runs]
     verbs: [create, get, list]
-  # A retry resumes a failed run from its checkpoint.
+  # A waiting command resumes a run that lost a pod, and stops one that cannot succeed.
   - apiGroups: [pipelines.kubeflow.org]
     resources: [runs]
-    verbs: [retry]
-  # Recurring runs, which cannot be changed, only replaced.
+    verbs: [retry, terminate]
+  # Recurring runs, which cannot be changed, only replaced. KFP 2.15 must pause one that runs.
   - apiGroups: [pipelines.kubeflow.org]
     resources: [jobs]
-    verbs: [create, get, list, delete]
+    verbs: [create, get, list, delete, disable]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

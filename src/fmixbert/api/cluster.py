@@ -1,35 +1,30 @@
 """Running the pipelines on Kubeflow: `compile_pipeline`, `submit` and `schedule`."""
 
 import os
-import re
-import tempfile
-from dataclasses import dataclass, replace
-from functools import cached_property
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from fmixbert.api.frames import Data, as_location, with_locations
-from fmixbert.api.training import pipeline_settings
-from fmixbert.core.errors import InputError, OutageError
+from fmixbert.api.submission import Kind, Plan, Submission
+from fmixbert.core.errors import InputError
 from fmixbert.core.process import in_own_process
 from fmixbert.core.progress import status
+from fmixbert.gate.verdicts import PublishedOutcome
+from fmixbert.pipelines import releases
 from fmixbert.pipelines.cron import kubeflow_cron
-from fmixbert.pipelines.profile import PROFILE_OPTIONS, Profile, profile_from
-from fmixbert.settings import Settings
-from fmixbert.settings.scoring import monitor_settings
-
-if TYPE_CHECKING:
-    from fmixbert.pipelines.kubeflow import Job, Kubeflow
-
-Kind = Literal["train", "tune", "study", "monitor"]
+from fmixbert.study.records import PublishedStudy
 
 WEEKLY = "0 3 * * 1"
 
 
-class Submitted(BaseModel):
-    """A run on Kubeflow. `state` is None unless it was awaited, and `failure` says what failed."""
+class Submitted(BaseModel, extra="allow"):
+    """A run on Kubeflow. `state` is None unless it was awaited, and `failure` says what failed.
+
+    An awaited run also has the keys of its `result`, where MLflow's `run_id` is `mlflow_run_id`.
+    """
 
     run_id: str
     url: str
@@ -38,6 +33,8 @@ class Submitted(BaseModel):
     version: str
     data: str
     failure: str | None = Field(default=None, exclude=True)
+    is_bad_input: bool = Field(default=False, exclude=True)
+    result: BaseModel | None = Field(default=None, exclude=True, repr=False)
 
 
 class Scheduled(BaseModel):
@@ -80,133 +77,37 @@ def schedule(
         return _schedule(Submission(host, location, Plan.of(pipeline, given)), cron)
 
 
-@dataclass(frozen=True)
-class Plan:
-    """Which pipeline to run, with which settings, on which cluster."""
-
-    kind: Kind
-    settings: Settings
-    profile: Profile
-    model: str | None = None  # the one to monitor
-    data_bytes: int | None = None  # None if unknown
-
-    @classmethod
-    def of(cls, kind: Kind, options: dict[str, Any]) -> Self:
-        if kind not in get_args(Kind):
-            raise InputError(f"The pipeline is train, tune, study or monitor; got {kind!r}.")
-        others = {name: one for name, one in options.items() if name not in PROFILE_OPTIONS}
-        model, profile = others.pop("model", None), profile_from(options)
-        if kind == "monitor":
-            if not profile.bucket:
-                raise InputError(
-                    "The monitor pipeline writes its predictions to a bucket. Give "
-                    "--bucket s3://BUCKET/fmixbert, or a profile with a bucket."
-                )
-            return cls(kind, monitor_settings(others), profile, str(model or "champion"))
-        if model is not None:
-            raise InputError(f"--model has no effect on the {kind} pipeline. Leave it out.")
-        settings = pipeline_settings(kind, others)
-        searches = kind == "train" and settings.tune.trials
-        return cls("tune" if searches else kind, settings, profile)
-
-    def check_settings(self) -> None:
-        """Refuse a setting that the methods do not read. On this machine, ingest does so."""
-        from fmixbert.methods import check_settings
-
-        check_settings(self.settings, self.settings.study.methods if self.kind == "study" else ())
-
-    def compile(self, output: Path, is_scheduled: bool = False) -> None:
-        from kfp.compiler import Compiler
-
-        from fmixbert.pipelines.cluster import Cluster
-        from fmixbert.pipelines.monitor import monitoring_pipeline
-        from fmixbert.pipelines.study import study_pipeline
-        from fmixbert.pipelines.train import training_pipeline
-        from fmixbert.pipelines.tune import tuning_pipeline
-
-        settings, bucket = self.settings, self.profile.bucket
-        if bucket and not settings.translate.cache:
-            settings = settings.changed({"translate.cache": f"{bucket}/translations"})
-        cluster = Cluster(self.profile, is_scheduled=is_scheduled)
-        if self.model:
-            pipeline = monitoring_pipeline(settings, cluster, self.model, self.data_bytes)
-        else:
-            build = {"train": training_pipeline, "tune": tuning_pipeline, "study": study_pipeline}
-            pipeline = build[self.kind](settings, cluster)
-        pipeline.pipeline_spec.default_pipeline_root = self.profile.pipeline_root or ""
-        output.parent.mkdir(parents=True, exist_ok=True)
-        Compiler().compile(pipeline, str(output))
-
-
-@dataclass(frozen=True)
-class Submission:
-    """A plan, its data, and the Kubeflow that is to run it."""
-
-    host: str
-    data: str
-    plan: Plan
-
-    @cached_property
-    def kubeflow(self) -> "Kubeflow":
-        from fmixbert.pipelines.kubeflow import Kubeflow
-
-        return Kubeflow(self.host, self.plan.profile.namespace)
-
-    def check(self) -> None:
-        from fmixbert.pipelines.inputs import check_for_pods
-
-        self.plan.check_settings()
-        check_for_pods(self.data, self.plan.settings, self.plan.profile, self.plan.model)
-
-    def upload(self, is_scheduled: bool = False, **parameters: str) -> "Job":
-        """Upload the data and the pipeline, and return what starts a run of them."""
-        from fmixbert.pipelines.inputs import size_of, uploaded
-        from fmixbert.pipelines.kubeflow import Job
-
-        kind, profile = self.plan.kind, self.plan.profile
-        # First, since it shows whether the token is good before gigabytes are uploaded.
-        experiment = self.kubeflow.experiment(self.plan.settings.name)
-        # The bucket expires uploads/, but a schedule reads its copy for as long as it runs.
-        prefix = f"{profile.bucket}/{'data' if is_scheduled else 'uploads'}"
-        parameters["data"], settings = uploaded(self.data, self.plan.settings, prefix)
-        name = re.sub(r"[^a-z0-9]+", "-", f"{settings.name}-{kind}".lower())
-        with tempfile.TemporaryDirectory(prefix="fmixbert-") as folder:
-            file = Path(folder, "pipeline.yaml")
-            size = size_of(parameters["data"]) if kind == "monitor" else None
-            replace(self.plan, settings=settings, data_bytes=size).compile(file, is_scheduled)
-            version = self.kubeflow.upload(name, file)
-        return Job(
-            name, experiment, *version, parameters, profile.service_account, profile.pipeline_root
-        )
-
-    def wait(self, run_id: str) -> tuple[str, str | None]:
-        """Wait for the run to end. Return its state and, unless it succeeded, a message."""
-        url = self.kubeflow.url("runs", run_id)
-        try:
-            state = self.kubeflow.wait(run_id, lambda name: status(f"The run is {name.lower()}."))
-        except KeyboardInterrupt:
-            status(f"Stopped waiting. The run may still be going: {url}")
-            raise
-        except (InputError, OutageError) as error:
-            raise type(error)(f"{error} The run may still be going: {url}") from None
-        if state.name == "SUCCEEDED":
-            return state.name, None
-        cause = f" {state.cause.rstrip('.')}." if state.cause else ""
-        return state.name, f"the run ended as {state.name}.{cause} Its logs are at {url}"
-
-
 @in_own_process
 def _submit(submission: Submission, wait: bool) -> Submitted:
     submission.check()
     job = submission.upload()
     run_id, data = submission.kubeflow.start(job), job.parameters["data"]
-    url = submission.kubeflow.url("runs", run_id)
+    url = submission.url("runs", run_id)
     status(f"Started {job.version} on {data}")
     run = Submitted(run_id=run_id, url=url, pipeline=job.name, version=job.version, data=data)
-    if wait:
-        status(url)
-        run.state, run.failure = submission.wait(run_id)
-    return run
+    if not wait:
+        return run
+    status(url)
+    ending = submission.wait(run_id)
+    run.state, run.failure, run.is_bad_input = ending.state, ending.failure, ending.is_bad_input
+    run.result = _parsed(submission.plan.kind, ending.result)
+    keys = dict(run.result or {})
+    keys.pop("format", None)
+    if "run_id" in keys:
+        keys["mlflow_run_id"] = keys.pop("run_id")
+    return run.model_copy(update=keys)
+
+
+def _parsed(kind: Kind, result: str | None) -> BaseModel | None:
+    """Return the last task's result, or None if there is none that this release can read."""
+    record: type[BaseModel] = PublishedStudy if kind == "study" else PublishedOutcome
+    if kind == "monitor":
+        from fmixbert.monitoring.findings import ClusterFindings
+
+        record = ClusterFindings
+    with suppress(ValidationError):
+        return record.model_validate_json(result or "")
+    return None
 
 
 @in_own_process
@@ -219,9 +120,14 @@ def _schedule(submission: Submission, cron: str) -> Scheduled:
     status(f'{change.capitalize()}: {job.version} runs at "{cron}" on {data}')
     if data != submission.data:
         status("Every run will read today's copy. For new reviews, schedule an s3:// address.")
+    if submission.profile.release < releases.DEADLINES:
+        status(
+            f"Kubeflow keeps deadlines only from {releases.DEADLINES} on. Here, a run that gets no "
+            "node holds up the later ones until you stop it."
+        )
     return Scheduled(
         recurring_run_id=identifier,
-        url=submission.kubeflow.url("recurringrun", identifier),
+        url=submission.url("recurringrun", identifier),
         change=change,
         cron=cron,
         pipeline=job.name,

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field
 
-from fmixbert.api.cluster import Plan, Submission
 from fmixbert.api.frames import Data, as_location, with_locations
+from fmixbert.api.submission import Plan, Submission
 from fmixbert.api.training import run_and_record
 from fmixbert.core.errors import FmixbertError, InputError, described, redacted
 from fmixbert.core.home import tracking_server
@@ -30,7 +30,7 @@ class _Attempt(BaseModel):
     skipped: bool = False
     fingerprints: dict[str, str] = {}
     url: str | None = None  # of the run on Kubeflow
-    report: str | None = None  # of a run on this machine
+    report: str | None = None  # a path, or for a run on Kubeflow an address
     warning: str | None = None
 
 
@@ -101,7 +101,7 @@ def _train_if_changed(
     check_server()
     images = plan.profile.images.model_dump_json() if cluster else None
     attempt.fingerprints = fingerprints(data, plan.settings, images)
-    last = Retraining.latest(plan.settings.name, "FINISHED")
+    last = Retraining.latest(plan.settings.name)
     changes = changes_since(last, attempt.fingerprints)
     if last and not (changes or force):
         attempt.skipped = True
@@ -119,6 +119,8 @@ def _train_if_changed(
 def _train_on(cluster: Submission, attempt: _Attempt) -> Outcome:
     from fmixbert.tracking.registry import Registry
     from fmixbert.tracking.retrainings import Retraining
+    from fmixbert.tracking.runs import Run
+    from fmixbert.tracking.store import connect
 
     name = cluster.plan.settings.name
     if record := _under_way(cluster, attempt.fingerprints):
@@ -128,14 +130,15 @@ def _train_on(cluster: Submission, attempt: _Attempt) -> Outcome:
         record = Retraining.begin(name, attempt.fingerprints)
         with _failing(record):
             run_id = cluster.kubeflow.start(cluster.upload(retraining=record.id))
-        record.runs_as(run_id)
-    attempt.url = cluster.kubeflow.url("runs", run_id)
+        record.runs_as(run_id, cluster.site)
+    attempt.url = cluster.url("runs", run_id)
     status(attempt.url)
-    _, failure = cluster.wait(run_id)  # If only the waiting fails, the run can finish the record.
+    ending = cluster.wait(run_id)  # If only the waiting fails, the run can finish the record.
     with _failing(record):
-        if failure:
-            raise FmixbertError(failure)
+        if ending.failure:
+            raise (InputError if ending.is_bad_input else FmixbertError)(ending.failure)
         outcome = record.outcome()
+    attempt.report = Run(connect(), outcome.run_id).links(cluster.profile.mlflow_url).report
     theirs = Registry(name).tags(outcome.model_version)["code_version"]
     if theirs != code_version():
         attempt.warning = (
@@ -149,11 +152,11 @@ def _under_way(cluster: Submission, wanted: dict[str, str]) -> "Retraining | Non
     """Return the record of the same retraining, if an earlier command gave up waiting for it."""
     from fmixbert.tracking.retrainings import Retraining
 
-    record = Retraining.latest(cluster.plan.settings.name, "RUNNING")
-    if record and record.kubeflow_run and record.fingerprints == wanted:
-        with suppress(InputError):  # Its run was deleted.
-            if not cluster.kubeflow.state(record.kubeflow_run).is_final:
-                return record
+    for record in Retraining.unfinished(cluster.plan.settings.name):
+        if record.kubeflow_run and record.fingerprints == wanted:
+            with suppress(InputError):  # Its run was deleted.
+                if not cluster.kubeflow.state(record.kubeflow_run).is_final:
+                    return record
     return None
 
 

@@ -162,7 +162,7 @@ def _earlier_result(fingerprints: dict[str, str], settings: Settings) -> RunResu
 
     check_server()
     for folder in folders:
-        record = Retraining.latest(settings.name, "FINISHED", folder.name)
+        record = Retraining.latest(settings.name, folder.name)
         if record and record.fingerprints == fingerprints:
             outcome = record.outcome()
             if _still_stands(outcome, settings):

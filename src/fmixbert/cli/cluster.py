@@ -1,5 +1,6 @@
 """The commands for a cluster: `compile`, `submit` and `schedule`."""
 
+import time
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -40,22 +41,39 @@ def submit(
     data: Data,
     host: Host,
     pipeline: Pipeline = "train",
-    wait: Annotated[bool, Option("--wait", help="Exit with 1 unless the run succeeds.")] = False,
+    wait: Annotated[bool, Option("--wait", help="Show each step, and the result.")] = False,
+    fail_if_refused: o.FailIfRefused = False,
+    fail_if_drifted: o.FailIfDrifted = False,
     as_json: o.Json = False,
     verbose: o.Verbose = False,
     **options: Any,
 ) -> None:
     """Start a run on Kubeflow, and print its URL."""
+    from fmixbert.cli.summaries import print_cluster_run
+
+    if fail_if_refused and not (wait and pipeline in ("train", "tune")):
+        raise fmixbert.InputError("--fail-if-refused needs --wait, and a pipeline that registers.")
+    if fail_if_drifted and not (wait and pipeline == "monitor"):
+        raise fmixbert.InputError("--fail-if-drifted needs --wait and --pipeline monitor.")
+    started = time.monotonic()
     with showing_progress():
         run = fmixbert.submit(data, host, pipeline, wait, **options)
     if as_json:
         print_json(run)
     else:
         typer.echo(run.url)
+        if run.result:
+            print_cluster_run(run.result, time.monotonic() - started)
     if run.failure:
-        raise fmixbert.FmixbertError(run.failure)
-    if wait:
-        typer.echo("The run succeeded.", err=True)
+        raise (fmixbert.InputError if run.is_bad_input else fmixbert.FmixbertError)(run.failure)
+    if wait and not run.result:
+        unknown = f"The run succeeded, but this server gives no result. See {run.url}"
+        if fail_if_refused or fail_if_drifted:
+            raise fmixbert.FmixbertError(unknown)
+        typer.echo(unknown, err=True)
+    keys = dict(run)
+    if (fail_if_refused and not keys["promoted"]) or (fail_if_drifted and keys["drift"].detected):
+        raise typer.Exit(o.REFUSED)
 
 
 @app.command()

@@ -124,6 +124,9 @@ Verbose = Annotated[
     Option("--verbose", help="Show the libraries' logs, and tracebacks.", callback=_show_logs_if),
 ]
 KeepSteps = Annotated[bool, Option("--keep-steps", help="Keep each step's outputs after the run.")]
+FailIfDrifted = Annotated[
+    bool, Option("--fail-if-drifted", help=f"Exit with {REFUSED} if the model no longer fits.")
+]
 FailIfRefused = Annotated[
     bool, Option("--fail-if-refused", help=f"Exit with {REFUSED} unless the model is promoted.")
 ]

@@ -2,16 +2,13 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from fmixbert.cli import options as o
-from fmixbert.cli.terminal import print_json, print_lines, print_table, showing_progress
-
-if TYPE_CHECKING:
-    from fmixbert.monitoring.findings import Findings
+from fmixbert.cli.terminal import print_json, print_lines, showing_progress
 
 app = typer.Typer()
 
@@ -64,23 +61,21 @@ def predict(
 def monitor(
     data: Annotated[str, Argument(help="New reviews: a file, a folder or an s3:// address.")],
     model: o.Model = "champion",
-    fail_if_drifted: Annotated[
-        bool,
-        Option("--fail-if-drifted", help=f"Exit with {o.REFUSED} if the model no longer fits."),
-    ] = False,
+    fail_if_drifted: o.FailIfDrifted = False,
     as_json: o.Json = False,
     verbose: o.Verbose = False,
     **options: Any,
 ) -> None:
     """Count and sort the complaints in new reviews, and check that the model still fits them."""
     from fmixbert.api import monitoring
+    from fmixbert.cli.summaries import print_findings
 
     with showing_progress():
         findings = monitoring.monitor(data, model, **options)
     if as_json:
         print_json(findings)
     else:
-        _print_findings(findings)
+        print_findings(findings)
     if fail_if_drifted and findings.drift.detected:
         raise typer.Exit(o.REFUSED)
 
@@ -105,19 +100,3 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("fmixbert").setLevel(logging.INFO)
     serving.serve(model, host, port, threshold, no_token, **options)
-
-
-def _print_findings(findings: "Findings") -> None:
-    print_lines(
-        f"{findings.rows:,} reviews, {findings.rated:,} of them rated. "
-        f"{findings.model} flags {findings.flagged:,}.",
-        findings.count_in_words,
-    )
-    for group in findings.slices:
-        if group.worse:
-            print_lines(f"Worse: {group.column} {group.value!r}, {group.change_in_words}.")
-    if findings.themes:
-        themes = [(f"{theme.rows:,}", ", ".join(theme.phrases)) for theme in findings.themes]
-        print_table(themes, ("complaints", "theme"))
-    print_lines("", findings.drift.in_words, *(f"  {one}" for one in findings.drift.reasons))
-    print_table([("Read the report", findings.report), ("Label these next", findings.to_label)])

@@ -1,21 +1,25 @@
-"""What the terminal says when a run, a study or a retraining has ended."""
+"""What the terminal says when a run, a study, a retraining or monitoring has ended."""
 
 import shlex
 import shutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from fmixbert.cli.terminal import print_lines, print_table
 from fmixbert.core.home import database_path, sqlite_uri, tracking_server
 from fmixbert.core.progress import duration
+from fmixbert.gate.verdicts import Outcome, PublishedOutcome
 from fmixbert.settings import Settings
+from fmixbert.study.records import PublishedStudy, RunScores
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from fmixbert.api.retraining import RetrainResult
     from fmixbert.api.training import RunResult, StudyResult
     from fmixbert.evaluation.records import Baseline
-    from fmixbert.gate.verdicts import Outcome
+    from fmixbert.monitoring.findings import ClusterFindings, Findings
 
 _SHOWN = {"macro_f1": "macro F1", "mcc": "MCC", "negative_recall": "negative recall"}
 
@@ -49,15 +53,7 @@ def print_retraining(result: "RetrainResult") -> None:
 
 
 def print_study(result: "StudyResult", seconds: float) -> None:
-    from fmixbert.study.tables import study_tables
-
-    print_lines(f"\nDone in {duration(seconds)}.")
-    if failed := result.outcome.failed:
-        print_lines(f"{len(failed)} runs failed; the same command tries them again:")
-        print_lines(*(f"  {one.run.title}: {one.error}" for one in failed))
-    for table in study_tables(result.outcome.results):
-        if table.measure.name == "macro_f1":
-            print_lines("", table.title, table.markdown())
+    _print_cells(f"\nDone in {duration(seconds)}.", result.outcome.results)
     tables = f"{_short(result.markdown)}, {Path(result.csv).name}, {Path(result.summary).name}"
     steps = {
         "Read the report": _short(result.report),
@@ -67,7 +63,53 @@ def print_study(result: "StudyResult", seconds: float) -> None:
     print_table(steps.items())
 
 
-def _print_outcome(opening: str, outcome: "Outcome") -> None:
+def print_findings(findings: "Findings", *more_files: tuple[str, str]) -> None:
+    print_lines(
+        f"{findings.rows:,} reviews, {findings.rated:,} of them rated. "
+        f"{findings.model} flags {findings.flagged:,}.",
+        findings.count_in_words,
+    )
+    for group in findings.slices:
+        if group.worse:
+            print_lines(f"Worse: {group.column} {group.value!r}, {group.change_in_words}.")
+    if findings.themes:
+        themes = [(f"{theme.rows:,}", ", ".join(theme.phrases)) for theme in findings.themes]
+        print_table(themes, ("complaints", "theme"))
+    print_lines("", findings.drift.in_words, *(f"  {one}" for one in findings.drift.reasons))
+    files = [("Read the report", findings.report), ("Label these next", findings.to_label)]
+    print_table([*files, *more_files])
+
+
+def print_cluster_run(result: "BaseModel", seconds: float) -> None:
+    """Print what the local command would, with addresses in the place of its files."""
+    opening = f"\nDone in {duration(seconds)}."
+    if isinstance(result, PublishedOutcome):
+        _print_outcome(opening, result)
+        if result.search:
+            print_lines("", result.search.verdict)
+    elif isinstance(result, PublishedStudy):
+        _print_cells(opening, result.results)
+    else:
+        print_lines(opening)
+        findings = cast("ClusterFindings", result)
+        print_findings(findings, ("Load the predictions", findings.predictions))
+        return
+    print_table([("Read the report", result.report), ("Browse the runs", result.mlflow_url)])
+
+
+def _print_cells(opening: str, results: list[RunScores]) -> None:
+    from fmixbert.study.tables import study_tables
+
+    print_lines(opening)
+    if failed := [one for one in results if one.error]:
+        print_lines(f"{len(failed)} runs failed; the same command tries them again:")
+        print_lines(*(f"  {one.run.title}: {one.error}" for one in failed))
+    for table in study_tables(results):
+        if table.measure.name == "macro_f1":
+            print_lines("", table.title, table.markdown())
+
+
+def _print_outcome(opening: str, outcome: Outcome) -> None:
     version = f"{outcome.model_name} version {outcome.model_version}"
     state = "is the champion" if outcome.promoted else "is registered, but the gate refused it"
     print_lines(f"{opening} {version} {state}.", outcome.verdict)
@@ -79,7 +121,7 @@ def _print_outcome(opening: str, outcome: "Outcome") -> None:
         print_lines("", "It is unmeasured. Rate some reviews and run again, to learn how it does.")
 
 
-def _print_measurements(outcome: "Outcome") -> None:
+def _print_measurements(outcome: Outcome) -> None:
     print_lines("", f"The model {outcome.in_words}.")
     if outcome.threshold is not None:
         print_lines(
@@ -107,7 +149,7 @@ def _print_measurements(outcome: "Outcome") -> None:
         print_table(rows, ["balanced macro F1", "plain", "tuned"])
 
 
-def _score(outcome: "Outcome", mix: str, name: str) -> str:
+def _score(outcome: Outcome, mix: str, name: str) -> str:
     low, high = outcome.intervals[mix][name]
     return f"{outcome.metrics[mix][name]:.3f} ({low:.3f}-{high:.3f})"
 

@@ -12,12 +12,11 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
-from fmixbert.core.progress import Event, duration, listening
+from fmixbert.core.progress import Event, duration, listening, step_line
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-_NAME_WIDTH = 16
 _PLAIN_INTERVAL = 30  # seconds between two lines of progress, where no bar can be drawn
 
 
@@ -97,8 +96,7 @@ class _Display:
             case "step_end":
                 self._replace_bar(self.tasks.pop(event["task"]), None)
                 self.last_end = time.monotonic()
-                took = duration(self.last_end - task.started)
-                self._print(f"{task.step:<{_NAME_WIDTH}}{took:>7}  {event['summary']}")
+                self._print(step_line(task.step, self.last_end - task.started, event["summary"]))
             case "failure":
                 self._replace_bar(task, None)
             case _:

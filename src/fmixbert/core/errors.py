@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterable
 from typing import Any, TextIO
 
+# MLflow's client has no class for this.
+_UNANSWERED = re.compile(r"API request to (\S+) failed with (?:timeout )?exception")
+
 
 class FmixbertError(Exception):
     """A failure whose message is written for the user. The command exits with 1."""
@@ -21,11 +24,16 @@ class OutageError(FmixbertError, ConnectionError):
     """A server or a store did not answer. Trying again later may work, and the log is kept."""
 
 
+def is_outage(error: BaseException) -> bool:
+    """Return whether a server did not answer, so that trying again later may work."""
+    return isinstance(error, ConnectionError) or bool(_UNANSWERED.match(str(error)))
+
+
 def described(error: BaseException) -> str:
     """Return one message for any error, without passwords."""
     if _comes_from_a_full_disk(error) and not isinstance(error, FmixbertError):
         return "The disk is full. Make room, then try again."
-    if request := re.match(r"API request to (\S+) failed with (?:timeout )?exception", str(error)):
+    if request := _UNANSWERED.match(str(error)):
         return redacted(f"The MLflow server, or the store behind it, did not answer {request[1]}.")
     is_plain = isinstance(error, FmixbertError) or type(error) in (
         ConnectionError,

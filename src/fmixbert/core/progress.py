@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fmixbert.core import task_log
+
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
@@ -32,7 +34,7 @@ def emit(kind: str, **fields: object) -> None:
         with Path(path).open("a", encoding="utf-8") as events:
             events.write(json.dumps(event) + "\n")
     elif TASK_VARIABLE in os.environ:
-        print(json.dumps(event), flush=True)
+        _write_to_log(event)
     else:
         _deliver(event)
 
@@ -55,16 +57,17 @@ def result(record: "BaseModel") -> None:
 @contextmanager
 def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances the bar by a number of units. A total of 0 is unknown."""
-    done, last_report = 0, time.monotonic()
+    done, started = 0, time.monotonic()
+    last_report = started
     is_in_a_pod = TASK_VARIABLE in os.environ and EVENTS_VARIABLE not in os.environ
-    interval = 30.0 if is_in_a_pod else 0.25
+    interval = task_log.INTERVAL if is_in_a_pod else 0.25
 
     def advance(units: int) -> None:
         nonlocal done, last_report
         done += units
         if time.monotonic() - last_report >= interval:
             last_report = time.monotonic()
-            emit("progress", title=title, done=done, total=total)
+            emit("progress", title=title, done=done, total=total, seconds=last_report - started)
 
     emit("progress", title=title, done=0, total=total)
     try:
@@ -113,6 +116,32 @@ def duration(seconds: float) -> str:
     if minutes >= 60:
         return f"{minutes // 60}h {minutes % 60:02}m"
     return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+def step_line(step: str, seconds: float | None, text: str) -> str:
+    """Return a row of the table of steps that a command prints as they end."""
+    return f"{step:<18}{'' if seconds is None else duration(seconds):>7}  {text}"
+
+
+def _write_to_log(event: Event) -> None:
+    match event:
+        case {"kind": "step_start", "step": step}:
+            task_log.write("started", step)
+        case {"kind": "step_end", "summary": summary}:
+            task_log.write("done", summary)
+        case {"kind": "result", "record": record}:
+            task_log.write("result", json.dumps(record))
+        case {"kind": "failure", "message": message, "is_input": True}:
+            task_log.write("bad input", message)
+        case {"kind": "failure", "message": message}:
+            task_log.write("outage" if event["is_outage"] else "failed", message)
+        case {"kind": "progress", "title": title, "done": done, "total": total} if done and total:
+            left = duration(event["seconds"] * (total - done) / done)
+            task_log.write("progress", f"{title} {done / total:.0%}, {left} left")
+        case {"kind": "progress", "title": title, "done": done, "total": total} if done or total:
+            task_log.write("progress", f"{title} {done:,}" if done else title)
+        case {"line": line}:
+            task_log.write("note", line)
 
 
 def _deliver(event: Event) -> None:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import AliasChoices, BaseModel, Field
 
 from fmixbert.core.lineage import Check
+from fmixbert.core.links import Links
 from fmixbert.core.records import Record
 from fmixbert.evaluation.records import Baseline, Metrics, OffTheShelf
 from fmixbert.evaluation.trials import Search
@@ -127,3 +128,7 @@ class Outcome(Record):
     plain_metrics: Metrics = {}
     baselines: list[Baseline] = []
     search: Search | None = None
+
+
+class PublishedOutcome(Links, Outcome):
+    """How a run ended, as its last task tells a waiting command."""

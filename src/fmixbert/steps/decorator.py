@@ -3,15 +3,24 @@
 import os
 import signal
 import sys
+import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from functools import wraps
 from typing import Concatenate, ParamSpec
 
-from fmixbert.core.errors import InputError, RedactingStream, described, redacted
+from fmixbert.core.errors import (
+    FmixbertError,
+    InputError,
+    RedactingStream,
+    described,
+    is_outage,
+)
 from fmixbert.core.gpus import is_gpu_required
-from fmixbert.core.progress import TASK_VARIABLE, emit
+from fmixbert.core.links import KUBEFLOW_RUN_VARIABLE
+from fmixbert.core.progress import TASK_VARIABLE, duration, emit
+from fmixbert.core.task_log import never_silent, write
 from fmixbert.settings import Settings
 
 Rest = ParamSpec("Rest")
@@ -32,12 +41,16 @@ def step(
             emit("step_start", step=name)
             try:
                 _check_gpu()
-                summary = work(Settings.model_validate_json(settings), *args, **kwargs)
+                parsed = Settings.model_validate_json(settings)
+                with _showing_life(parsed.name):
+                    summary = work(parsed, *args, **kwargs)
             except Exception as error:
-                is_input = isinstance(error, InputError)
-                emit("failure", step=name, message=described(error), is_input=is_input)
-                # Python's own traceback could put a password into the log.
-                sys.exit(described(error) if is_input else redacted(traceback.format_exc()))
+                is_input, is_down = isinstance(error, InputError), is_outage(error)
+                if not isinstance(error, FmixbertError):
+                    traceback.print_exc()  # Here, where passwords are masked.
+                message = described(error)
+                emit("failure", step=name, message=message, is_input=is_input, is_outage=is_down)
+                sys.exit(2 if is_input else 1)
             emit("step_end", step=name, summary=summary)
 
     return run
@@ -49,6 +62,23 @@ def _check_gpu() -> None:
         from fmixbert.model.hardware import best_device
 
         best_device()
+
+
+@contextmanager
+def _showing_life(model: str) -> Iterator[None]:
+    """On Kubeflow, let the log and MLflow tell a task that works from one that is gone."""
+    with ExitStack() as stack:
+        if os.environ.get(KUBEFLOW_RUN_VARIABLE):
+            from fmixbert.tracking.leases import holding_leases
+
+            started = time.monotonic()
+
+            def say_for_how_long() -> None:
+                write("progress", f"working for {duration(time.monotonic() - started)}")
+
+            stack.enter_context(never_silent(say_for_how_long))
+            stack.enter_context(holding_leases(model))
+        yield
 
 
 @contextmanager

@@ -16,6 +16,15 @@ from fmixbert.steps.register import EXTRAS
 from fmixbert.steps.sampling import BASELINES
 from fmixbert.tracking.runs import resumed_run
 
+# What Kubeflow's pages show of a run. MLflow has every metric.
+_HEADLINE = (
+    "balanced_macro_f1",
+    "natural_mcc",
+    "natural_negative_recall",
+    "natural_negative_precision",
+    "auc",
+)
+
 
 @step
 def evaluate(
@@ -44,8 +53,8 @@ def evaluate(
         save_reference(Corpus.load(filtered), scorer, rows, assessment / EXTRAS)
     if result is None:
         return "skipped, as too few reviews are rated to measure a model"
-    for name, value in result.named_metrics.items():
-        show_metric(name, value)
+    for name in _HEADLINE:
+        show_metric(name, round(result.named_metrics[f"test_{name}"], 4))
     result.save(assessment)
     return (
         f"balanced macro F1 {result.balanced.scores['macro_f1']:.3f}; "

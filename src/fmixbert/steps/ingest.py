@@ -31,7 +31,7 @@ def ingest(
     if retraining:
         from fmixbert.tracking.retrainings import Retraining  # It imports the training code.
 
-        Retraining.load(retraining)  # The last step will need it.
+        Retraining.load(retraining).reopen()
     planning.check_run(settings, for_study)
     needs_labels = partial(planning.needs_labels, settings, for_study)
     inspection = inspect_export(data, settings.data, needs_labels)

@@ -1,12 +1,14 @@
 """register: add the model to the registry, promote it if it passes the gate, write the report."""
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
+from fmixbert.core import progress
 from fmixbert.data.corpus import Corpus
 from fmixbert.evaluation.records import CHECKPOINT, Assessment, TrainingRecord
 from fmixbert.gate.evidence import FOLDER, Evidence
-from fmixbert.gate.verdicts import Champion, Comparison, Outcome, Verdict
+from fmixbert.gate.verdicts import Champion, Comparison, Outcome, PublishedOutcome, Verdict
 from fmixbert.report.card import model_card
 from fmixbert.report.page import render_report
 from fmixbert.settings import Settings
@@ -30,6 +32,7 @@ def register(
     row_lists: list[Path],
     report: Path,
     outcome: Path,
+    describe_report: Callable[[dict[str, str]], None],
     retraining: str = "",
 ) -> str:
     lineage, evidence = Corpus.load(split).lineage, Evidence.load(assessment)
@@ -64,6 +67,8 @@ def register(
     result = Outcome.load(outcome)
     if retraining:
         Retraining.load(retraining).finish(result)
+    describe_report((links := run.links()).model_dump())
+    progress.result(PublishedOutcome(**dict(result), **dict(links)))
     state = "is the champion" if result.promoted else "was refused by the gate"
     return f"{settings.name} version {version} {state}"
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from fmixbert.core import progress
 from fmixbert.core.errors import InputError, described
 from fmixbert.core.fingerprints import digest
 from fmixbert.core.lineage import counted
@@ -28,7 +29,7 @@ from fmixbert.steps.sampling import (
 from fmixbert.steps.training import train_in, training_inputs
 from fmixbert.steps.workers import share_machine
 from fmixbert.study.grid import plan_runs, run_settings, sample_rows
-from fmixbert.study.records import Plan, StudyOutcome
+from fmixbert.study.records import Plan, PublishedStudy, StudyOutcome
 from fmixbert.study.tables import measures_for
 from fmixbert.tracking.runs import resumable_run, resumed_run
 from fmixbert.tracking.study_runs import StoredRuns
@@ -125,7 +126,13 @@ def train_cells(settings: Settings, splits: Path, number: int, neighbours: int) 
 
 @step
 def report_study(
-    settings: Settings, splits: Path, report: Path, results: Path, outcome: Path
+    settings: Settings,
+    splits: Path,
+    report: Path,
+    results: Path,
+    outcome: Path,
+    *,
+    describe_report: Callable[[dict[str, str]], None],
 ) -> str:
     """Gather the runs' scores from MLflow, and write the report, the tables and the figures."""
     plan = Plan.load(splits)
@@ -145,6 +152,8 @@ def report_study(
     report.parent.mkdir(parents=True, exist_ok=True)
     report.write_text(page, encoding="utf-8")
     study.save(outcome)
+    describe_report((links := run.links()).model_dump())
+    progress.result(PublishedStudy(run_id=study.run_id, results=study.results, **dict(links)))
     return f"{len(plan.runs) - len(study.failed)} of {len(plan.runs)} runs finished"
 
 

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from fmixbert.core.lineage import Lineage, Pretrained
+from fmixbert.core.links import Links
 from fmixbert.core.records import Record
 from fmixbert.evaluation.records import Metrics
 from fmixbert.settings import Settings
@@ -92,3 +93,10 @@ class StudyOutcome(Record):
     @property
     def failed(self) -> list[RunScores]:
         return [result for result in self.results if result.error]
+
+
+class PublishedStudy(Links):
+    """How a study ended, as its last task tells a waiting command."""
+
+    run_id: str
+    results: list[RunScores]

@@ -11,9 +11,11 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from mlflow.entities import Run as StoredRun
+from mlflow.entities import RunTag
 
 from fmixbert.core.errors import InputError
 from fmixbert.gate.verdicts import Outcome
+from fmixbert.tracking import leases
 from fmixbert.tracking.store import (
     MISSING,
     connect,
@@ -25,7 +27,6 @@ from fmixbert.tracking.store import (
 _FORMAT = "1"
 _FINGERPRINT = "fingerprint."
 _FOLDER = "run_folder"  # Only its name, so that the home can be moved.
-_KUBEFLOW_RUN = "kubeflow_run_id"
 _OUTCOME = "outcome.json"
 
 
@@ -37,6 +38,7 @@ class Retraining:
     def begin(cls, model: str, fingerprints: Mapping[str, str], folder: str | None = None) -> Self:
         tags = {_FINGERPRINT + part: one for part, one in fingerprints.items()}
         tags |= {"format": _FORMAT} | ({_FOLDER: folder} if folder else {})
+        tags |= leases.own_kubeflow_tags()
         return cls(connect().create_run(_experiment(model), tags=tags, run_name="retraining"))
 
     @classmethod
@@ -49,12 +51,12 @@ class Retraining:
         )
 
     @classmethod
-    def latest(cls, model: str, status: str, folder: str | None = None) -> Self | None:
-        """Return the newest record in this state, of any run or of the one in this run folder.
+    def latest(cls, model: str, folder: str | None = None) -> Self | None:
+        """Return the newest finished record, of any run or of the one in this run folder.
 
         Records of another format are passed over, which at worst costs one retraining.
         """
-        conditions = [f"tags.format = '{_FORMAT}'", f"attributes.status = '{status}'"]
+        conditions = [f"tags.format = '{_FORMAT}'", "attributes.status = 'FINISHED'"]
         conditions += [f"tags.{_FOLDER} = '{folder}'"] if folder else []
         found = connect().search_runs(
             [_experiment(model)],
@@ -63,6 +65,19 @@ class Retraining:
             order_by=["attributes.end_time DESC", "attributes.start_time DESC"],
         )
         return cls(found[0]) if found else None
+
+    @classmethod
+    def unfinished(cls, model: str) -> list[Self]:
+        """Return the newest records that have no result. Their runs may be going on, or retried."""
+        query = f"tags.format = '{_FORMAT}' and attributes.status != 'FINISHED'"
+        return [
+            cls(one) for one in connect().search_runs([_experiment(model)], query, max_results=5)
+        ]
+
+    @property
+    def is_under_way(self) -> bool:
+        """Whether another Kubeflow run than this task's is working on it."""
+        return self.stored.info.status == "RUNNING" and leases.is_alive_elsewhere(self.stored)
 
     @property
     def id(self) -> str:
@@ -78,10 +93,15 @@ class Retraining:
 
     @property
     def kubeflow_run(self) -> str:
-        return str(self.stored.data.tags.get(_KUBEFLOW_RUN, ""))
+        return str(self.stored.data.tags.get(leases.KUBEFLOW_RUN, ""))
 
-    def runs_as(self, kubeflow_run: str) -> None:
-        connect().set_tag(self.id, _KUBEFLOW_RUN, kubeflow_run)
+    def runs_as(self, kubeflow_run: str, site: str) -> None:
+        tags = leases.kubeflow_tags(kubeflow_run, site, leases.BETWEEN_TASKS)
+        connect().log_batch(self.id, tags=[RunTag(*item) for item in tags.items()])
+
+    def reopen(self) -> None:
+        """Mark it as running, since an earlier attempt of a task may have marked it as failed."""
+        connect().update_run(self.id, "RUNNING")
 
     def finish(self, outcome: Outcome) -> None:
         client = connect()

@@ -1,8 +1,10 @@
 """One MLflow run for each pipeline run, with a child for each baseline, trial or cell."""
 
 import json
+import operator
+import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -10,22 +12,35 @@ from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
+from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunTag
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from optuna import TrialPruned
 from requests import HTTPError
 
-from fmixbert.core.errors import described
+from fmixbert.core.errors import described, redacted
+from fmixbert.core.home import REPORT
 from fmixbert.core.lineage import Lineage
+from fmixbert.core.links import MLFLOW_URL_VARIABLE, Links
+from fmixbert.core.progress import note
 from fmixbert.evaluation.records import TrainingRecord
 from fmixbert.methods import METHODS
 from fmixbert.settings import Settings
 from fmixbert.settings.documents import flatten
 from fmixbert.settings.layers import as_yaml
 from fmixbert.tracking.identity import provenance
-from fmixbert.tracking.store import FORBIDDEN, MISSING, connect, experiment_id, ignoring, pages
+from fmixbert.tracking.leases import own_kubeflow_run, own_kubeflow_tags
+from fmixbert.tracking.outbox import sending
+from fmixbert.tracking.store import (
+    FORBIDDEN,
+    MISSING,
+    connect,
+    experiment_id,
+    ignoring,
+    pages,
+    tracking_uri,
+)
 
 _PARENT, _NAME = "mlflow.parentRunId", "mlflow.runName"
 _CREATED_FOR = "created_for"
@@ -35,10 +50,25 @@ _CREATED_FOR = "created_for"
 class Run:
     client: MlflowClient
     id: str
+    send: Callable[[Callable[[], object]], object] = operator.call  # or an outbox's `put`
 
     def log_metrics_at(self, step: int, measured: Mapping[str, float]) -> None:
         now = int(time.time() * 1000)
-        self.client.log_batch(self.id, [Metric(*item, now, step) for item in measured.items()])
+        metrics = [Metric(*item, now, step) for item in measured.items()]
+        self.send(lambda: self.client.log_batch(self.id, metrics))
+
+    def set_tags(self, tags: Mapping[str, str]) -> None:
+        if entities := [RunTag(*item) for item in tags.items()]:
+            self.send(lambda: self.client.log_batch(self.id, tags=entities))
+
+    def links(self, site: str | None = None) -> Links:
+        """Return the addresses of the run and its report, as people reach the server."""
+        site = (site or os.environ.get(MLFLOW_URL_VARIABLE) or redacted(tracking_uri())).rstrip("/")
+        experiment = self.client.get_run(self.id).info.experiment_id
+        return Links(
+            mlflow_url=f"{site}/#/experiments/{experiment}/runs/{self.id}",
+            report=f"{site}/get-artifact?run_id={self.id}&path={REPORT}",
+        )
 
     def log_params(self, nested: Mapping[str, Any]) -> None:
         params = [Param(name, str(value)) for name, value in flatten(nested)]
@@ -51,13 +81,12 @@ class Run:
         }
         kept = {"best_step": record.best_step, "validation_mcc": record.validation_mcc}
         self.log_metrics_at(record.best_step, shares | kept)
-        self.client.set_tag(self.id, "hardware", record.hardware)
-        self.client.set_tag(self.id, "collapsed", str(record.collapsed).lower())
+        self.set_tags({"hardware": record.hardware, "collapsed": str(record.collapsed).lower()})
         if embedder := record.embedder:
-            self.client.set_tag(self.id, "embedder", f"{embedder.name}@{embedder.revision}")
+            self.set_tags({"embedder": f"{embedder.name}@{embedder.revision}"})
 
     def log_files(self, report: str, folders: Sequence[Path]) -> None:
-        self.client.log_text(self.id, report, "report.html")
+        self.client.log_text(self.id, report, REPORT)
         for folder in folders:
             self.client.log_artifacts(self.id, str(folder))
 
@@ -123,8 +152,7 @@ def resumable_run(settings: Settings, lineage: Lineage, kind: str, key: str) -> 
     for run in pages(
         client.search_runs, [experiment_id(client, settings.name)], f"tags.{kind} = '{key}'"
     ):
-        client.update_run(run.info.run_id, "RUNNING")
-        return Run(client, run.info.run_id)
+        return _reopen(client, run.info.run_id)
     close_killed_runs(settings.name, _CREATED_FOR, key)
     subject = f"methods on {_export(lineage)}" if kind == "study" else _title(settings, lineage)
     created = _create(client, settings, lineage, f"{kind}: {subject}", {_CREATED_FOR: key}, kind)
@@ -153,9 +181,10 @@ def is_active(run_id: str) -> bool:
 def resumed_run(run_id: str) -> Iterator[Run]:
     """Reopen a run, and end it with the block, so that no step leaves it running."""
     client = connect()
-    client.update_run(run_id, "RUNNING")
+    _reopen(client, run_id)
     try:
-        yield Run(client, run_id)
+        with sending() as outbox:
+            yield Run(client, run_id, outbox.put)
     except (TrialPruned, KeyboardInterrupt):
         client.set_terminated(run_id, "KILLED")
         raise
@@ -167,6 +196,13 @@ def resumed_run(run_id: str) -> Iterator[Run]:
     client.set_terminated(run_id, "FINISHED")
 
 
+def _reopen(client: MlflowClient, run_id: str) -> Run:
+    run = Run(client, run_id)
+    run.set_tags(own_kubeflow_tags())  # First, or it could be closed as another's abandoned run.
+    client.update_run(run_id, "RUNNING")
+    return run
+
+
 def _create(
     client: MlflowClient,
     settings: Settings,
@@ -176,8 +212,10 @@ def _create(
     kind: str = "training",
 ) -> Run:
     experiment = experiment_id(client, settings.name)
-    tags = {**provenance(lineage, settings), **tags}
+    tags = {**provenance(lineage, settings), **own_kubeflow_tags(), **tags}
     run = Run(client, client.create_run(experiment, tags=tags, run_name=name).info.run_id)
+    if own_kubeflow_run() and _PARENT not in tags:
+        note(f"MLflow run: {run.links().mlflow_url}")
     run.log_params(_parameters(settings, kind))
     client.log_text(run.id, as_yaml(settings), "settings.yaml")
     client.log_dict(run.id, lineage.model_dump(), "lineage.json")
