@@ -12,12 +12,12 @@ run: $(INSTALLED)
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-# Takes HOST, PROFILE, and in OPTIONS any settings that the cluster needs. See docs/cluster.md.
+# Takes HOST, PROFILE, and in OPTIONS any settings that the cluster needs. See docs/cluster-runs.md.
 test-cluster: $(INSTALLED)
 	@test -n "$$HOST" -a -f "$$PROFILE" || { echo "Name the cluster: make test-cluster HOST=URL PROFILE=FILE" >&2; exit 2; }
 	$(BIN)/pytest --confcutdir tests/cluster --verbose tests/cluster $(ARGS)
 
-# Installs nothing, and needs neither MLflow, kfp, boto3 nor a network. docs/cluster.md lists its packages.
+# Installs nothing, and needs neither MLflow, kfp, boto3 nor a network. docs/cluster-runs.md lists its packages.
 test-gpu: export PYTHONPATH := src:$(PYTHONPATH)
 test-gpu:
 	OMP_NUM_THREADS=1 $(PYTHON) -m pytest --numprocesses auto --maxprocesses 8 tests/model tests/methods tests/training

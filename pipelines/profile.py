@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from fmixbert.core.errors import InputError
+from fmixbert.core.errors import InputError, redacted
 from fmixbert.pipelines.releases import OLDEST, Release, parse
 from fmixbert.settings.documents import flatten, read_mapping, validated
 from fmixbert.settings.fields import Section
@@ -27,7 +27,7 @@ GPU = "nvidia.com/gpu"
 def _like(pattern: str, rule: str) -> AfterValidator:
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):
-            raise ValueError(f"must be {rule}; got {value!r}")
+            raise ValueError(f"must be {rule}; got {redacted(value)!r}")
         return value
 
     return AfterValidator(check)

@@ -22,8 +22,8 @@ PATIENCE = 1800  # seconds, for anything
 QUICK = "--preset fast --set model.off_the_shelf=null --set train.max_steps=20"
 # Long enough to be interrupted twice.
 SLOW = (
-    "--method bert --set model.off_the_shelf=null --set train.teacher_max_steps=400 "
-    "--set train.checkpoint_seconds=3"
+    "--method bert --set model.off_the_shelf=null --set train.checkpoint_seconds=3 "
+    "--set train.min_steps=400 --set train.max_steps=400"
 )
 
 

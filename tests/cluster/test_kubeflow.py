@@ -152,7 +152,9 @@ def test_tune(cluster):
 
 def test_study(cluster):
     grid = "--set study.methods=[bert] --set study.ratios=[1,4] --set study.seeds=1"
-    options = f"--wait --pipeline study --set train.teacher_max_steps=20 {grid}"
+    options = (
+        f"--wait --pipeline study --set train.teacher_max_steps=10 --set train.max_steps=10 {grid}"
+    )
     stdout = cluster.start("submit", options, shards=2).ends_with(0).stdout
     assert "1:4" in stdout
     assert "failed" not in stdout

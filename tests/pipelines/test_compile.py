@@ -1,5 +1,7 @@
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 from typing import get_args
@@ -185,6 +187,32 @@ def test_a_cluster_without_gpus(compiled, options):
     assert tasks["train-fmix"].resources["cpuLimit"] > tasks["ingest"].resources["cpuLimit"]
 
 
+def test_a_task_logs_nothing_but_its_own_lines(compiled, tmp_path):
+    _, tasks = compiled()
+    settings = Settings().model_dump_json()
+    files = {"artifacts": [{"uri": str(tmp_path / "out")}]}
+    given = {
+        "inputs": {"parameterValues": {"data": str(tmp_path / "absent.csv"), "settings": settings}},
+        "outputs": {
+            "artifacts": {"reviews": files, "dropped_rows": files},
+            "outputFile": str(tmp_path / "answer"),
+        },
+    }
+    arguments = [one.replace("{{$}}", json.dumps(given)) for one in tasks["ingest"].args]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"
+    task = subprocess.run(
+        [*tasks["ingest"].command, *arguments],
+        env=os.environ | {"PATH": path},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    started, failed = task.stdout.splitlines()
+    assert started == "[fmixbert] started: ingest"
+    assert failed.startswith("[fmixbert] bad input: There is no file")
+
+
 def test_one_task_can_differ_from_its_kind(compiled, write):
     profile = """
 pools: {cpu: {nodes: {pool: cpu}}}
@@ -220,6 +248,11 @@ tasks: {train-fmix: {gpus: 4, cpu: 16}, ingest: {hours: 0.5}}
         ("environment: {HF_TOKEN: hunter2}", "HF_TOKEN looks like a credential"),
         ("environment: {HTTPS_PROXY: 'http://me:hunter2@proxy'}", "looks like a credential"),
         ("environment: ['HF_TOKEN hunter2']", "key environment"),
+        ("environment: {A B: c}", "the name of an environment variable"),
+        ("pools: {cpu: {nodes: {pool: a/b}}}", "a label's value"),
+        ("pools: {cpu: {tolerations: [{key: 'a b'}]}}", "a Kubernetes label"),
+        ("kubeflow_version: 2.5", 'must be "2.15" or a later release'),
+        ("mlflow_url: http://me:hunter2@mlflow", "without a login"),
         ("pools: gpu", "key pools"),
         ("- a list", "must hold a profile"),
     ],
