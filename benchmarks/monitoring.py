@@ -23,10 +23,13 @@ import fmixbert
 from benchmarks.timing import print_header, print_row
 from fmixbert.data.corpus import distinct_reviews
 from fmixbert.data.export import read_export
+from fmixbert.monitoring.counts import count
 from fmixbert.monitoring.drift import check_fit
-from fmixbert.monitoring.findings import check_batch, choose_to_label
-from fmixbert.monitoring.groups import Estimator, counts_of
+from fmixbert.monitoring.findings import check_batch
+from fmixbert.monitoring.groups import Estimator
+from fmixbert.monitoring.parts import marked
 from fmixbert.monitoring.reference import Reference, reference_from_test_rows, save_reference
+from fmixbert.monitoring.tally import Tally, choose_to_label
 from fmixbert.monitoring.vocabulary import count_languages
 from fmixbert.settings.data import DataSettings
 
@@ -140,6 +143,10 @@ def draw(rows: pl.DataFrame, size: int, factor: float, random: np.random.Generat
     return rows[random.choice(rows.height, size, p=weights)]
 
 
+def tally_of(batch: pl.DataFrame, trained_on: pl.Series | None = None) -> Tally:
+    return Tally.of(*marked([batch], trained_on))
+
+
 def estimator_of(reference: Reference) -> Estimator:
     return Estimator(np.array(reference.rows), by_flag=not reference.has_scores)
 
@@ -147,7 +154,7 @@ def estimator_of(reference: Reference) -> Estimator:
 def estimate(batch: pl.DataFrame, reference: Reference) -> list[float]:
     """Hide the ratings. Return whether the interval holds the truth, and three distances."""
     truth = batch.select(IS_NEGATIVE.mean()).item()
-    share = estimator_of(reference).share(batch.with_columns(HIDDEN))
+    share = estimator_of(reference).share(batch.with_columns(HIDDEN, rows=1))
     errors = abs(share.estimate - truth), abs(batch["flagged"].mean() - truth)
     return [share.low - 1e-9 <= truth <= share.high + 1e-9, (share.high - share.low) / 2, *errors]
 
@@ -183,7 +190,7 @@ def slices(name: str, own: list[Trial]) -> None:
         tripled = pl.concat([*parts[:-1], draw(parts[-1], parts[-1].height, 3, random)])
         usual, changed = (
             estimator_of(trial.reference).slices(
-                one.with_columns(HIDDEN), trial.reference.slices, {}
+                tally_of(one.with_columns(HIDDEN)).slices, trial.reference.slices, {}
             )
             for one in (rows, tripled)
         )
@@ -197,7 +204,7 @@ def drift(name: str, everything: dict[str, list[Trial]]) -> None:
     false_alarms = [
         np.mean(
             [
-                check_batch(batch, trial.reference, trial.trained_on)[0].detected
+                check_batch(tally_of(batch, trial.trained_on), trial.reference)[0].detected
                 for trial in own
                 for batch in (draw(trial.fresh, size, times, random) for times in (1, 1, 0.5, 3))
             ]
@@ -210,9 +217,7 @@ def drift(name: str, everything: dict[str, list[Trial]]) -> None:
         batches = [draw(rows, size, 1, random)["text"].unique() for _ in own]
         return np.mean(
             [
-                check_fit(
-                    count_languages(texts), texts, counts_of(rows[:0]), one.reference
-                ).detected
+                check_fit(count_languages(texts), texts, count([], [], []), one.reference).detected
                 for texts, one in zip(batches, own, strict=True)
             ]
         )
@@ -240,7 +245,7 @@ def labelling(name: str, rows: pl.DataFrame, known: int = 300, seeds: int = 30) 
         order = np.random.default_rng(seed).permutation(rows.height)
         first, pool, test = np.split(order, [known, (rows.height + known) // 2])
         batch = rows[pool].with_columns(HIDDEN, p_negative=scores(first, pool))
-        listed = choose_to_label(batch)["at"].to_numpy()
+        listed = choose_to_label(*marked([batch], None))["at"].to_numpy()
         before, *after = (
             average_precision_score(labels[test], scores(np.r_[first, more], test))
             for more in (pool[:0], listed, pool[: len(listed)])

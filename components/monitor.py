@@ -37,4 +37,4 @@ def report_batch(
     from fmixbert.steps import monitor as step
 
     shards = [Path(shard.path) for shard in tallies]
-    step.report_batch(settings, Path(plan.path), shards, Path(report.path))
+    step.report_batch(settings, Path(plan.path), shards, Path(report.path), report.metadata.update)

@@ -11,7 +11,7 @@ import transformers
 
 from benchmarks.cases import SETS, Case
 from benchmarks.timing import alternate, print_header, print_row
-from fmixbert.api.loading import download, model_folder
+from fmixbert.lookup import download, model_folder
 from fmixbert.model.scorer import Scorer
 
 _ENCODING = {"padding": True, "truncation": True, "max_length": 128}

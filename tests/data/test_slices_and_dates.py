@@ -6,9 +6,19 @@ from tests.builders import CLASSES
 
 from fmixbert.core.errors import InputError
 from fmixbert.data.corpus import distinct_reviews
-from fmixbert.data.dates import read_dates
+from fmixbert.data.dates import DateColumn
 from fmixbert.data.export import read_export
 from fmixbert.settings.data import DataSettings
+
+
+def read_one_by_one(cells):
+    """Each cell is a batch, so that what one shows must reach the others."""
+    column, batches = DateColumn("when"), [pl.Series([cell]) for cell in cells]
+    for batch in batches:
+        column.observe(batch)
+    days = [column.days(batch).item() for batch in batches]
+    column.check()
+    return days
 
 
 @pytest.mark.parametrize(
@@ -32,9 +42,9 @@ from fmixbert.settings.data import DataSettings
     ],
 )
 def test_dates_as_exports_write_them(cells):
-    days = read_dates(pl.Series([*cells, ""]), "when")
-    assert days[cells[0]] == date(2024, 3, 5)
-    assert days[""] is None
+    first, *_, empty = read_one_by_one([*cells, ""])
+    assert first == date(2024, 3, 5)
+    assert empty is None
 
 
 @pytest.mark.parametrize(
@@ -47,7 +57,7 @@ def test_dates_as_exports_write_them(cells):
 )
 def test_dates_that_cannot_be_read_are_refused(cells, message):
     with pytest.raises(InputError, match=message):
-        read_dates(pl.Series(cells), "when")
+        read_one_by_one(cells)
 
 
 def test_a_text_is_in_the_slices_of_all_its_rows_and_as_old_as_its_first(write):

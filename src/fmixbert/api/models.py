@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from fmixbert.api.loading import open_registry
 from fmixbert.core.errors import InputError
 from fmixbert.core.home import has_tracking_store
 from fmixbert.core.lineage import Check
 from fmixbert.core.process import in_own_process
+from fmixbert.lookup import open_registry
 from fmixbert.settings.layers import settings_from
 from fmixbert.tracking.history import Change, history
 

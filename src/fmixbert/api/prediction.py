@@ -11,11 +11,12 @@ import polars as pl
 from pydantic import BaseModel
 
 from fmixbert.api.frames import Data, as_location
-from fmixbert.api.loading import ModelReference, finding
+from fmixbert.api.loading import ModelReference
 from fmixbert.core.process import keep_freed_memory
 from fmixbert.core.progress import progress_bar, status
 from fmixbert.data.batches import TextBatch, text_batches
 from fmixbert.data.writers import check_output, write_table
+from fmixbert.lookup import finding
 from fmixbert.monitoring.counts import UNRATED, Share, count, has_both_classes, negative_share
 from fmixbert.monitoring.drift import check_language
 from fmixbert.monitoring.vocabulary import LANGUAGE_SAMPLE, count_languages

@@ -7,8 +7,8 @@ import threading
 from functools import partial
 from typing import Any
 
-from fmixbert.api.loading import FoundModel, download, finding, model_folder, open_registry
 from fmixbert.core.process import keep_freed_memory
+from fmixbert.lookup import FoundModel, download, finding, model_folder, open_registry
 from fmixbert.serving.app import ScoringApp, ServedModel
 from fmixbert.serving.server import TOKEN_VARIABLE, follow, http_server, listen
 from fmixbert.settings.layers import settings_from

@@ -1,5 +1,7 @@
 """The labels that a person has checked. They outrank the export's ratings."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from fmixbert.core.errors import InputError
@@ -22,6 +24,7 @@ _SCHEMA = pl.Schema(
         "is_polarity": pl.Boolean(),
     }
 )
+_LETTERS = pl.col("text").str.replace_all("[^A-Za-z0-9]+", "").str.to_lowercase()
 _MIN_ASCII_LETTERS = 20  # Fewer do not identify a review.
 
 
@@ -41,38 +44,52 @@ def read_corrections(settings: DataSettings, cleaning: Cleaning) -> pl.DataFrame
     return corrections.unique("key", keep="last", maintain_order=True)
 
 
-def apply_corrections(rows: pl.DataFrame, corrections: pl.DataFrame) -> tuple[pl.DataFrame, int]:
-    """Return the rows with `corrected` and their new stars, and how many corrections are unused."""
-    if corrections.is_empty():
-        return rows.with_columns(corrected=False), 0
-    usable = rows.filter(pl.col("dropped").is_null()).select("key", "text")
-    keys = usable["key"].implode()
+def match_corrections(
+    corrections: pl.DataFrame, usable: Iterable[pl.DataFrame]
+) -> tuple[pl.DataFrame, int]:
+    """Find the corrected texts among batches of usable rows.
+
+    Return the corrections by the rows' own keys, and how many corrections found no row.
+    """
+    wanted = pl.concat([corrections["key"], corrections["own_key"]]).implode()
+    letters = corrections.select(_LETTERS).to_series().implode()
+    found = _SCHEMA.to_frame().select("key", "text")
+    for batch in usable if corrections.height else ():
+        near = batch.filter(pl.col("key").is_in(wanted) | _LETTERS.is_in(letters))
+        found = pl.concat([found, near.select("key", "text")]).unique()
+    keys = found["key"].implode()
     candidates = (pl.when(pl.col(one).is_in(keys)).then(one) for one in ("own_key", "key"))
     matched = corrections.with_columns(key=pl.coalesce(candidates))
     if matched["key"].has_nulls():
-        matched = _matched_by_ascii(matched, usable)
+        matched = _matched_by_ascii(matched, found)
     matched = matched.drop_nulls("key")
     latest = matched.drop("text", "own_key").unique("key", keep="last")
-    joined = rows.join(latest, on="key", how="left", suffix="_corrected", maintain_order="left")
+    return latest, len(corrections) - len(matched)
+
+
+def apply_corrections(rows: pl.DataFrame, matched: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows with `corrected` and their new stars."""
+    if matched.is_empty():
+        return rows.with_columns(corrected=False)
+    joined = rows.join(matched, on="key", how="left", suffix="_corrected", maintain_order="left")
     rows = joined.with_columns(
         corrected=pl.col("stars_corrected").is_not_null(),
         stars=pl.coalesce("stars_corrected", "stars"),
         is_polarity=pl.coalesce("is_polarity_corrected", "is_polarity"),
     )
-    return rows.drop("stars_corrected", "is_polarity_corrected"), len(corrections) - len(matched)
+    return rows.drop("stars_corrected", "is_polarity_corrected")
 
 
 def _matched_by_ascii(corrections: pl.DataFrame, usable: pl.DataFrame) -> pl.DataFrame:
     """Fill in the keys of texts whose accents or emoji a spreadsheet has garbled in saving."""
-    letters = pl.col("text").str.replace_all("[^A-Za-z0-9]+", "").str.to_lowercase()
     originals = (
         usable.filter(pl.col("text").str.contains("[^[:ascii:]]"))
-        .select(original="key", letters=letters)
+        .select(original="key", letters=_LETTERS)
         .filter(pl.col("letters").str.len_bytes() >= _MIN_ASCII_LETTERS)
         .unique()
         .unique("letters", keep="none")
     )
-    joined = corrections.with_columns(letters=letters).join(
+    joined = corrections.with_columns(letters=_LETTERS).join(
         originals, on="letters", how="left", maintain_order="left"
     )
     return joined.with_columns(key=pl.coalesce("key", "original")).drop("letters", "original")

@@ -1,6 +1,7 @@
 """Reading an export into one row for each source row, with only the columns that are needed."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -11,12 +12,12 @@ from fmixbert.core.errors import InputError
 from fmixbert.core.text import CLEANING_VERSION, Cleaning, text_key
 from fmixbert.data import boilerplate
 from fmixbert.data.corpus import NO_CORRECTIONS, RAW_CELLS
-from fmixbert.data.corrections import apply_corrections, read_corrections
-from fmixbert.data.dates import read_dates
+from fmixbert.data.corrections import apply_corrections, match_corrections, read_corrections
+from fmixbert.data.dates import DateColumn
 from fmixbert.data.layout import Layout, as_text, find_layout, text_cells
 from fmixbert.data.leaks import find_leak, rating_affixes
 from fmixbert.data.names import listed
-from fmixbert.data.ratings import MAX_UNREADABLE_SHARE, UNREADABLE, class_of, read_ratings
+from fmixbert.data.ratings import MAX_UNREADABLE_SHARE, UNREADABLE, Reading, class_of, read_ratings
 from fmixbert.data.sources import SourceFile, source_files
 from fmixbert.data.tables import OVERFLOWS, ROW, cells, read_batches
 from fmixbert.settings.data import DataSettings
@@ -62,14 +63,7 @@ class Export:
         return self.usable["rating"].filter(self.usable["stars"] == UNREADABLE)
 
     def describe_unreadable(self) -> str:
-        counts = self.unreadable.value_counts().sort("count", "rating", descending=True)
-        examples = [one[:20] for one in counts["rating"][:5]]
-        return (
-            f"{len(self.unreadable):,} values of {self.layout.rating!r} are neither 1 to 5 stars "
-            f"nor a polarity, such as {listed(examples)}. Say what they mean, as in "
-            "--set 'data.mapping={poor: 1, great: 5, unsure: null}', or choose another column "
-            "with --rating (or --rating none)."
-        )
+        return describe_unreadable(Counter(self.unreadable), self.layout)
 
     def raise_problems(self) -> None:
         """Refuse an export whose columns or ratings were not understood."""
@@ -77,6 +71,17 @@ class Export:
             raise InputError("\n".join(self.problems))
         if len(self.unreadable) > MAX_UNREADABLE_SHARE * self.usable["stars"].count():
             raise InputError(self.describe_unreadable())
+
+
+def describe_unreadable(counts: Mapping[str, int], layout: Layout) -> str:
+    """Say which ratings could not be read, given the number of rows that hold each."""
+    commonest = sorted(counts, key=lambda cell: (counts[cell], cell), reverse=True)[:5]
+    return (
+        f"{sum(counts.values()):,} values of {layout.rating!r} are neither 1 to 5 stars nor a "
+        f"polarity, such as {listed([one[:20] for one in commonest])}. Say what they mean, as in "
+        "--set 'data.mapping={poor: 1, great: 5, unsure: null}', or choose another column "
+        "with --rating (or --rating none)."
+    )
 
 
 def read_export(
@@ -90,56 +95,86 @@ def read_export(
     Pass a model's `cleaning` and `trained_on` columns to read the text as that model does.
     Otherwise the newest cleaning is used, and extended by the wording that the site added.
     """
-    base = cleaning or Cleaning(CLEANING_VERSION)
-    placeholders = tuple(dict.fromkeys([*base.placeholders, *settings.placeholders]))
-    reader = _Reader(settings, replace(base, placeholders=placeholders), trained_on)
-    export = reader.read(location)
+    export = Reader(settings, cleaning or Cleaning(CLEANING_VERSION), trained_on).read(location)
     if cleaning is None:
         export = _without_added_wording(export)
         export = replace(export, leak=find_leak(export.usable))
     corrections = read_corrections(settings, export.cleaning)
-    rows, unmatched = apply_corrections(export.rows, corrections)
+    matched, unmatched = match_corrections(corrections, [export.usable])
     label = class_of(pl.col("stars"), settings.classes)
     return replace(
         export,
-        rows=rows.with_columns(label=label),
+        rows=apply_corrections(export.rows, matched).with_columns(label=label),
         corrections=corrections.select("text", label=label),
         unmatched_corrections=unmatched,
     )
 
 
-class _Reader:
-    """Reads an export's files one by one, and gathers what they have to report."""
+class Reader:
+    """Reads an export's files one by one, and gathers what they have to report.
+
+    What a rating or a date means depends on the whole column. So rows are read in two passes:
+    `scan` yields batches with those cells as written, and `complete` interprets each afterwards.
+    """
 
     def __init__(self, settings: DataSettings, cleaning: Cleaning, trained_on: Sequence[str]):
-        self.settings, self.cleaning, self.trained_on = settings, cleaning, trained_on
+        placeholders = tuple(dict.fromkeys([*cleaning.placeholders, *settings.placeholders]))
+        self.cleaning = replace(cleaning, placeholders=placeholders)
+        self.settings, self.trained_on = settings, trained_on
         self.files: list[SourceFile] = []
-        self.problems: list[str] = []
         self.layouts: dict[str, Layout] = {}  # of the rated files that have rows
+        self.dates = DateColumn(settings.date or "")
+        self.slice_spellings: dict[str, str] = {}
+        self._problems: list[str] = []
+        self._readings: list[Reading] = []  # of each file's ratings
+        self._in_lower_case: dict[str, str] = {}
         self._known: dict[tuple[object, ...], Layout] = {}
         self._first: Layout | None = None
 
+    @property
+    def layout(self) -> Layout:
+        return next(iter(self.layouts.values()), self._first or Layout())
+
+    @property
+    def problems(self) -> list[str]:
+        return (self._problems or self._missing_ratings())[:3]
+
     def read(self, location: str) -> Export:
-        settings = self.settings
-        places = [(location, True), *([(settings.unrated, False)] if settings.unrated else [])]
-        rows = pl.concat(
-            self._read_file(file, is_rated)
-            for place, is_rated in places
-            for file in source_files(place, settings.max_gigabytes)
-        )
-        rows, spellings = _with_slices_in_lower_case(rows, settings.slices)
-        days = read_dates(rows["date"], settings.date or "")
-        day = pl.col("date").replace_strict(days, default=None, return_dtype=pl.Date)
-        layout = next(iter(self.layouts.values()), self._first or Layout())
+        scanned = list(self.scan(location))
+        rows = pl.concat(self.complete(*batch) for batch in scanned)
+        self.dates.check()
         notes = [*(note for file in self.files for note in file.notes)][:3]
         return Export(
-            rows=rows.with_columns(date=day),
-            layout=layout,
+            rows=rows,
+            layout=self.layout,
             cleaning=self.cleaning,
             encodings=sorted({file.encoding for file in self.files if file.encoding}),
-            notes=[*notes, *layout.notes],
-            slice_spellings=spellings,
-            problems=(self.problems or self._missing_ratings())[:3],
+            notes=[*notes, *self.layout.notes],
+            slice_spellings=self.slice_spellings,
+            problems=self.problems,
+        )
+
+    def scan(self, location: str) -> Iterator[tuple[int, pl.DataFrame]]:
+        """Yield each batch of rows, after the number of its file."""
+        settings = self.settings
+        places = [(location, True), *([(settings.unrated, False)] if settings.unrated else [])]
+        for place, is_rated in places:
+            for file in source_files(place, settings.max_gigabytes):
+                self.files.append(file)
+                for rows in self._scan_file(file, is_rated):
+                    yield len(self.files) - 1, rows
+
+    def complete(self, file_number: int, rows: pl.DataFrame) -> pl.DataFrame:
+        """Give a scanned batch its file, stars and days, and its slices in lower case."""
+        reading = self._readings[file_number]
+        return rows.with_columns(
+            pl.col("slices").list.eval(pl.element().replace(self._in_lower_case)),
+            date=self.dates.days(rows["date"]) if self.settings.date else pl.lit(None, pl.Date),
+            file=pl.lit(self.files[file_number].name),
+            stars=pl.col("rating").replace_strict(
+                reading.stars, default=None, return_dtype=pl.Float64
+            ),
+            is_polarity=pl.lit(reading.is_polarity),
         )
 
     def _missing_ratings(self) -> list[str]:
@@ -152,22 +187,35 @@ class _Reader:
             "column with --rating, or move the file out and pass it as --unrated."
         ]
 
-    def _read_file(self, file: SourceFile, is_rated: bool) -> pl.DataFrame:
-        self.files.append(file)
+    def _scan_file(self, file: SourceFile, is_rated: bool) -> Iterator[pl.DataFrame]:
         batches = map(_without_blank_rows, read_batches(file, self.settings))
         first = next(batches)
-        layout = self._layout(first, file, is_rated)
-        rows = pl.concat(self._extract(batch, layout) for batch in chain([first], batches))
-        counts = dict(rows["rating"].filter(rows["dropped"].is_null()).value_counts().iter_rows())
+        layout, counts = self._layout(first, file, is_rated), Counter[str]()
+        for batch in chain([first], batches):
+            rows = self._extract(batch, layout)
+            ratings = rows["rating"].filter(rows["dropped"].is_null())
+            counts.update(dict(ratings.value_counts().iter_rows()))
+            self._note_slices(rows["slices"])
+            self.dates.observe(rows["date"])
+            yield rows
         reading = read_ratings(counts, self.settings, layout.is_label)
         if reading.other_scale:
-            self.problems.append(_other_scale(file, layout, reading.other_scale))
-        stars = pl.col("rating").replace_strict(
-            reading.stars, default=None, return_dtype=pl.Float64
-        )
-        return rows.with_columns(
-            file=pl.lit(file.name), stars=stars, is_polarity=pl.lit(reading.is_polarity)
-        )
+            self._problems.append(_other_scale(file, layout, reading.other_scale))
+        self._readings.append(reading)
+
+    def _note_slices(self, slices: pl.Series) -> None:
+        """Merge slices that differ only in letter case, and keep each one's first spelling."""
+        for written in slices.explode(empty_as_null=False).unique(maintain_order=True):
+            prefixes = (f"{name}: " for name in self.settings.slices)
+            column = next(one for one in prefixes if written.startswith(one))
+            value = written.removeprefix(column)
+            self._in_lower_case[written] = column + value.lower()
+            self.slice_spellings.setdefault(column + value.lower(), value)
+        if len(self.slice_spellings) > _MAX_SLICES:
+            raise InputError(
+                f"The columns in --slice have at least {len(self.slice_spellings):,} values, and "
+                f"the limit is {_MAX_SLICES}. Name columns of categories, not of names or ids."
+            )
 
     def _layout(self, first: pl.DataFrame, file: SourceFile, is_rated: bool) -> Layout:
         """Find a file's layout. Files with the same columns are read alike."""
@@ -176,7 +224,7 @@ class _Reader:
             first, file, self.settings, is_rated, self.trained_on
         )
         if layout.problem:
-            self.problems.append(layout.problem)
+            self._problems.append(layout.problem)
         elif first.height >= _MIN_ROWS_TO_REUSE_A_LAYOUT and file.has_header:
             self._known[shape] = layout
         if is_rated and first.height:
@@ -216,27 +264,6 @@ class _Reader:
             .then(pl.lit(PLACEHOLDER))
             .otherwise(pl.lit(NO_TEXT)),
         )
-
-
-def _with_slices_in_lower_case(
-    rows: pl.DataFrame, columns: Sequence[str]
-) -> tuple[pl.DataFrame, dict[str, str]]:
-    """Merge slices that differ only in letter case. Also return each one's first spelling."""
-    if not columns:
-        return rows, {}
-    merged: dict[str, str] = {}
-    spellings: dict[str, str] = {}
-    for written in rows["slices"].explode(empty_as_null=False).unique(maintain_order=True):
-        column = next(f"{one}: " for one in columns if written.startswith(f"{one}: "))
-        value = written.removeprefix(column)
-        merged[written] = column + value.lower()
-        spellings.setdefault(merged[written], value)
-    if len(spellings) > _MAX_SLICES:
-        raise InputError(
-            f"The columns in --slice have {len(spellings):,} values, and the limit is "
-            f"{_MAX_SLICES}. Name columns of categories, not of names or ids."
-        )
-    return rows.with_columns(pl.col("slices").list.eval(pl.element().replace(merged))), spellings
 
 
 def _other_scale(file: SourceFile, layout: Layout, scale: str) -> str:

@@ -11,7 +11,7 @@ from fmixbert.data import names
 from fmixbert.data.rating_columns import NO_RATING, find_rating
 from fmixbert.data.sources import SourceFile
 from fmixbert.data.tables import MAX_TEXT_CHARACTERS, OVERFLOWS, ROW, cells
-from fmixbert.data.text_columns import find_text, unused_title
+from fmixbert.data.text_columns import as_options, find_text, unused_title
 from fmixbert.settings.data import DataSettings
 
 _SAMPLE_ROWS = 2000
@@ -56,6 +56,8 @@ def find_layout(
     try:
         layout.views = [*map(column, settings.views)]
         layout.text = [*map(column, settings.text)] or _models_columns(sample, trained_on)
+        if file.is_upload and not settings.text:
+            _check_uploaded(sample, layout.text)
         if not layout.text:
             layout.text = find_text(sample.drop(layout.views))
             layout.notes += filter(None, [unused_title(sample, layout.text)])
@@ -113,6 +115,16 @@ def _named_column(sample: pl.DataFrame, wanted: str, has_header: bool) -> str:
         if first_row.count(wanted) != 1:
             raise
         return sample.columns[first_row.index(wanted)]
+
+
+def _check_uploaded(sample: pl.DataFrame, trained_on: Sequence[str]) -> None:
+    """Refuse a copy that lacks a model's column, as it was made without knowing the model."""
+    for name in trained_on:
+        if sample[name].null_count() == sample.height:
+            raise InputError(
+                f"The model reads the column {name!r}, which was not uploaded. "
+                f"Give {as_options(trained_on, '--text')}."
+            )
 
 
 def _models_columns(sample: pl.DataFrame, trained_on: Sequence[str]) -> list[str]:

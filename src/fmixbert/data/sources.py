@@ -25,6 +25,7 @@ class SourceFile:
     path: Path  # where its bytes are for now
     encoding: str | None = None
     has_header: bool = True
+    is_upload: bool = False  # a copy for the cluster, whose unread columns were emptied
     notes: list[str] = field(default_factory=list)
 
     @property

@@ -238,7 +238,8 @@ def _sheet_rows(file: SourceFile, settings: DataSettings) -> Iterator[Sequence[s
 def _parquet(file: SourceFile) -> Iterator[pl.DataFrame]:
     try:
         table = pl.scan_parquet(file.path, glob=False)
-        if ROW not in table.collect_schema():  # A copy for the cluster keeps its source's numbers.
+        file.is_upload = ROW in table.collect_schema()  # It keeps its source's numbers.
+        if not file.is_upload:
             table = table.with_row_index(ROW, 1).with_columns(
                 pl.col(ROW).cast(pl.Int64), pl.lit(False).alias(OVERFLOWS)
             )

@@ -42,9 +42,13 @@ def count(
 ) -> Counts:
     """Count reviews by their label (NEGATIVE, OTHER or UNRATED), flag and score."""
     counts = np.zeros((3, 2, BINS))
-    bins = np.minimum((np.asarray(p_negative) * BINS).astype(int), BINS - 1)
-    np.add.at(counts, (np.asarray(labels, int), np.asarray(flagged, int), bins), weights)
+    places = np.asarray(labels, int), np.asarray(flagged, int), bin_of(p_negative)
+    np.add.at(counts, places, np.asarray(weights))
     return counts
+
+
+def bin_of(p_negative: ArrayLike) -> NDArray[np.int64]:
+    return np.asarray(np.minimum((np.asarray(p_negative) * BINS).astype(int), BINS - 1))
 
 
 def _flags_as_scores(counts: Counts) -> Counts:

@@ -1,6 +1,7 @@
-"""From a batch of scored reviews to what `monitor` reports."""
+"""From the tally of a scored batch to what `monitor` reports."""
 
 from collections.abc import Mapping
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -8,15 +9,11 @@ from pydantic import BaseModel
 
 from fmixbert.monitoring.counts import Share, has_both_classes
 from fmixbert.monitoring.drift import Drift, check_fit
-from fmixbert.monitoring.groups import Estimator, Group, counts_of
-from fmixbert.monitoring.reference import FREQUENT, Reference
+from fmixbert.monitoring.groups import Estimator, Group, counts_of, size
+from fmixbert.monitoring.reference import Reference
+from fmixbert.monitoring.tally import IS_COMPLAINT, IS_HIDDEN, IS_RATED, Tally
 from fmixbert.monitoring.themes import Theme, find_themes
 from fmixbert.monitoring.vocabulary import count_languages
-
-TO_LABEL = 100
-_LISTED = 8
-_IS_RATED = pl.col("label").is_not_null()
-_IS_CORRECTED = pl.col("corrected")
 
 
 class Review(BaseModel):
@@ -62,21 +59,28 @@ class Findings(BaseModel):
         return f"Complaints: {share.in_words(self.rows)}, or {share.estimate:.1%}, {basis}."
 
 
-def check_batch(
-    batch: pl.DataFrame, reference: Reference, trained_on: pl.Series | None
-) -> tuple[Drift, Estimator]:
+class ClusterFindings(Findings):
+    """The findings of the monitor pipeline, whose files are at s3:// addresses."""
+
+    predictions: str
+
+    def without_reviews(self) -> Self:
+        """Return a copy that quotes no review, and so may go into a log."""
+        themes = [theme.model_copy(update={"examples": []}) for theme in self.themes]
+        return self.model_copy(update={"themes": themes, "surest": [], "hidden": []})
+
+
+def check_batch(tally: Tally, reference: Reference) -> tuple[Drift, Estimator]:
     """Check for drift, and choose the measure of the model's errors that suits the batch.
 
     Drift and accuracy are judged on distinct texts that the model was not fitted on, as its own
     test was.
     """
-    is_new = ~_is_among(trained_on)
     # Corrections are made where the model is unsure or disagrees, so they overstate its errors.
-    sample = batch.with_columns(label=pl.when(~_IS_CORRECTED).then("label"))
-    new = sample.filter(is_new).sort("key", ~_IS_RATED, maintain_order=True)
-    new = new.unique("key", keep="first", maintain_order=True)
-    drift = check_fit(count_languages(batch["text"]), new["text"], counts_of(new), reference)
-    rated = counts_of(sample.filter(is_new | (pl.len().over("key") >= FREQUENT)))
+    sample = tally.counts.with_columns(label=pl.when(~pl.col("corrected")).then("label"))
+    languages, new = count_languages(tally.any_texts["text"]), sample.filter("is_new", "is_first")
+    drift = check_fit(languages, tally.new_texts["text"], counts_of(new), reference)
+    rated = counts_of(sample.filter(pl.col("is_new") | pl.col("is_frequent")))
     # The model's test says nothing of another language, and after other drift less than ratings do.
     if drift.is_in("language") or (drift.detected and has_both_classes(rated)):
         return drift, Estimator(rated)
@@ -84,62 +88,42 @@ def check_batch(
 
 
 def analyse(
-    batch: pl.DataFrame,
-    reference: Reference,
-    trained_on: pl.Series | None,
-    spellings: Mapping[str, str],
+    tally: Tally, reference: Reference, knows_its_texts: bool, spellings: Mapping[str, str]
 ) -> Findings:
-    """Analyse an export's usable rows, to which `flagged` and `p_negative` have been added.
+    """Return what a whole batch's tally shows.
 
-    `trained_on` has the keys of the model's training texts, if it kept them. `spellings` has each
-    slice's value as the export writes it.
+    `knows_its_texts` says whether the model kept the keys of its training texts. `spellings` has
+    each slice's value as the export writes it.
     """
-    drift, estimator = check_batch(batch, reference, trained_on)
-    is_complaint = pl.coalesce(pl.col("label") == "negative", "flagged")
-    is_sure = pl.col("flagged") & (pl.col("p_negative") >= 0.5)
-    hidden = batch.filter(pl.col("label") == "positive", ~_IS_CORRECTED, is_sure)
-    seen = batch.filter(_is_among(trained_on))
+    drift, estimator = check_batch(tally, reference)
+    counts = tally.counts
     return Findings(
-        rows=batch.height,
-        rated=batch["label"].count(),
-        flagged=int(batch["flagged"].sum()),
-        seen_in_training=None if trained_on is None else seen.height,
-        negative_share=estimator.share(batch),
+        rows=size(counts),
+        rated=size(counts.filter(IS_RATED)),
+        flagged=size(counts.filter("flagged")),
+        seen_in_training=size(counts.filter(~pl.col("is_new"))) if knows_its_texts else None,
+        negative_share=estimator.share(counts),
         errors_known=has_both_classes(estimator.errors),
         training_share=reference.negative_share,
-        slices=estimator.slices(batch, reference.slices, spellings),
-        periods=estimator.periods(batch),
+        slices=estimator.slices(tally.slices, reference.slices, spellings),
+        periods=estimator.periods(counts),
         drift=drift,
-        themes=find_themes(batch.filter(is_complaint)["text"], batch.filter(~is_complaint)["text"]),
-        surest=_surest(batch.filter(is_complaint, "flagged")),
-        hidden=_surest(hidden),
-        hidden_rows=hidden.height,
+        themes=_themes(tally),
+        surest=_reviews(tally.surest),
+        hidden=_reviews(tally.hidden),
+        hidden_rows=size(counts.filter(IS_HIDDEN)),
     )
 
 
-def choose_to_label(batch: pl.DataFrame, how_many: int = TO_LABEL) -> pl.DataFrame:
-    """Choose the unrated reviews that the model is least sure of, then the least credible ratings.
-
-    A text is listed once, and never after it has been corrected.
-    """
-    p_negative = pl.col("p_negative")
-    is_negative = pl.coalesce(pl.col("label") == "negative", p_negative >= 0.5)
-    doubt = pl.when(is_negative).then(1 - p_negative).otherwise(p_negative)
-    has_a_rating = _IS_RATED.any().over("key")
-    return (
-        batch.filter(~_IS_CORRECTED, _IS_RATED | ~has_a_rating)
-        .sort(_IS_RATED, -doubt, maintain_order=True)
-        .unique("key", keep="first", maintain_order=True)
-        .head(how_many)
-    )
+def _themes(tally: Tally) -> list[Theme]:
+    """Find the themes in the sample of complaints, and scale their sizes up to the batch."""
+    scale = size(tally.counts.filter(IS_COMPLAINT)) / max(tally.complaints.height, 1)
+    return [
+        theme.model_copy(update={"rows": round(scale * theme.rows)})
+        for theme in find_themes(tally.complaints["text"], tally.others["text"])
+    ]
 
 
-def _is_among(keys: pl.Series | None) -> pl.Expr:
-    return pl.lit(False) if keys is None else pl.col("key").is_in(keys.implode())
-
-
-def _surest(rows: pl.DataFrame) -> list[Review]:
-    ranked = rows.sort("p_negative", descending=True, maintain_order=True)
-    listed = ranked.unique("key", keep="first", maintain_order=True).head(_LISTED)
-    listed = listed.with_columns(stars=pl.when(_IS_RATED, ~pl.col("is_polarity")).then("stars"))
+def _reviews(rows: pl.DataFrame) -> list[Review]:
+    listed = rows.with_columns(stars=pl.when(IS_RATED, ~pl.col("is_polarity")).then("stars"))
     return [Review(**row) for row in listed.select(*Review.model_fields).iter_rows(named=True)]

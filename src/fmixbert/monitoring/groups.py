@@ -19,7 +19,6 @@ from fmixbert.monitoring.counts import (
 )
 
 _ALPHA = 0.05  # the chance of calling any slice worse when none is
-_MONTH = pl.col("date").dt.strftime("%Y-%m")
 
 
 class Group(BaseModel):
@@ -41,17 +40,22 @@ class Group(BaseModel):
         return f"{self.latest:.0%} complaints in the last month, up from {self.before:.0%}"
 
 
+def size(table: pl.DataFrame) -> int:
+    """Return how many reviews a table of counts stands for."""
+    return int(table["rows"].sum())
+
+
 def counts_of(rows: pl.DataFrame) -> Counts:
-    """Count rows that have `label`, `flagged` and `p_negative`."""
+    """Add up the `rows` of a table that has `label`, `flagged` and `p_negative`."""
     label = pl.col("label")
     index = pl.when(label == "negative").then(NEGATIVE).when(label.is_not_null()).then(OTHER)
     labels = rows.select(index.otherwise(UNRATED)).to_series()
-    return count(labels, rows["flagged"], rows["p_negative"])
+    return count(labels, rows["flagged"], rows["p_negative"], rows["rows"])
 
 
 @dataclass(frozen=True)
 class Estimator:
-    """Estimates the share of complaints in parts of a batch, from one measure of the errors."""
+    """Estimates the share of complaints in a tally's tables, from one measure of the errors."""
 
     errors: Counts
     by_flag: bool = False
@@ -64,13 +68,13 @@ class Estimator:
         uncorrected = rows.with_columns(label=pl.when(~pl.col("corrected")).then("label"))
         share = negative_share(counts_of(uncorrected), self.errors, self.by_flag)
         negative, other, _ = counts_of(rows).sum((1, 2))
-        possible = negative / rows.height, (rows.height - other) / rows.height
+        possible = negative / size(rows), (size(rows) - other) / size(rows)
         return Share(**{name: np.clip(value, *possible) for name, value in share})
 
     def periods(self, batch: pl.DataFrame) -> list[Group]:
-        months = batch.with_columns(month=_MONTH).drop_nulls("month").sort("month")
+        months = batch.drop_nulls("month").sort("month")
         return [
-            Group(value=str(month), rows=rows.height, negative_share=self.share(rows))
+            Group(value=str(month), rows=size(rows), negative_share=self.share(rows))
             for (month,), rows in months.group_by("month", maintain_order=True)
         ]
 
@@ -84,24 +88,22 @@ class Estimator:
 
         `in_training` has each slice's negative and rated rows. The result lists worse slices first.
         """
-        parts = batch.explode("slices", empty_as_null=False).drop_nulls("slices")
-        by_name = parts.partition_by("slices", as_dict=True)
-        last_month = pl.lit(batch.select(_MONTH.max()).item(), pl.String)
+        by_name = batch.sort("slice").partition_by("slice", as_dict=True)
         groups = []
         for (name,), rows in by_name.items():
             column, _, value = str(name).partition(": ")
             value, share = spellings.get(str(name), value), self.share(rows)
-            group = Group(value=value, column=column, rows=rows.height, negative_share=share)
-            now, earlier = rows.filter(last_month == _MONTH), rows.filter(last_month > _MONTH)
+            group = Group(value=value, column=column, rows=size(rows), negative_share=share)
+            now, earlier = rows.filter("is_latest"), rows.filter(~pl.col("is_latest"))
             p_value = 1.0
             if trained := in_training.get(str(name).lower()):
                 negative, rated = trained
                 group.before = negative / rated
-                p_value = _p_value_of_rise(share.low, rows.height, group.before, rated)
+                p_value = _p_value_of_rise(share.low, size(rows), group.before, rated)
             elif now.height and earlier.height:
                 latest, before = self.share(now), self.share(earlier)
                 group.before, group.latest = before.estimate, latest.estimate
-                p_value = _p_value_of_rise(latest.low, now.height, before.high, earlier.height)
+                p_value = _p_value_of_rise(latest.low, size(now), before.high, size(earlier))
             group.worse = p_value < _ALPHA / len(by_name)
             groups.append(group)
         return sorted(groups, key=lambda one: (not one.worse, -one.negative_share.low, one.value))

@@ -5,7 +5,8 @@ from datetime import date
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.ticker import PercentFormatter
 
-from fmixbert.monitoring.findings import TO_LABEL, Findings
+from fmixbert.monitoring.findings import Findings
+from fmixbert.monitoring.tally import TO_LABEL
 from fmixbert.report.drawing import GREY, ORANGE, figure
 from fmixbert.report.page import render
 from fmixbert.settings import Settings

@@ -19,7 +19,6 @@ _MAX_SHARE = 0.15  # A phrase in more of the complaints than this does not tell 
 _MIN_LIFT = 1.25  # how many times commoner a phrase must be in complaints than in other reviews
 _LEADING_PHRASES = 8
 _EXAMPLE_BYTES = 300
-_SAMPLE = 20_000
 _UNSPACED = ("zh", "ja")
 
 
@@ -43,8 +42,7 @@ def find_themes(complaints: pl.Series, others: pl.Series) -> list[Theme]:
         return []
     vectoriser = CountVectorizer(analyzer=list, binary=True)
     present = vectoriser.fit_transform(phrases)
-    others = others.unique().sort()
-    contrast = _phrases(others.sample(min(len(others), _SAMPLE), seed=0), language)
+    contrast = _phrases(others.unique(), language)
     inside, outside = (np.ravel(one.sum(0)) for one in (present, vectoriser.transform(contrast)))
     share = inside / distinct.height
     is_telling = (

@@ -12,7 +12,8 @@ LANGUAGE_SAMPLE = 1000
 _MIN_LEAD = 5  # in log-likelihood. Under it, as on most one-word reviews, the language is unclear.
 _COVERAGE = 0.85  # The vocabulary is the commonest words that make up this much of the text.
 _MIN_REVIEWS_OF_A_WORD = 3
-_VOCABULARY_SAMPLE = 20_000
+VOCABULARY_SAMPLE = 20_000
+CHARACTERS_READ = 2000  # of each text
 
 
 class Moments(BaseModel):
@@ -52,12 +53,12 @@ def tokens_of(texts: pl.Series, language: str) -> pl.Series:
         texts = texts.str.replace_all(r"\p{Han}+|[\p{Katakana}ー]+", " $0 ")
     if language == "ko":  # Case particles would make several words of each noun.
         texts = texts.str.replace_all(r"(\p{Hangul}{2})[이가은는을를에]\b", "$1")
-    return split_words(texts.str.slice(0, 2000), language).alias("word")
+    return split_words(texts.str.slice(0, CHARACTERS_READ), language).alias("word")
 
 
 def words_of(texts: pl.Series, language: str) -> pl.Series:
     """Return the distinct words of each of the first texts."""
-    tokens = tokens_of(texts.head(_VOCABULARY_SAMPLE), language)
+    tokens = tokens_of(texts.head(VOCABULARY_SAMPLE), language)
     return tokens.list.filter(pl.element().str.contains(r"\p{L}")).list.unique()
 
 
