@@ -86,8 +86,8 @@ def test_a_repeated_text_is_represented_by_its_first_rated_row_in_any_batch():
 
 def test_parts_are_equal_in_size_whatever_the_batches():
     rows = unrated(["short"] * 4000 + ["long " * 1000] * 300)
-    for batches in ([rows], [rows[:1], rows[:0], rows[1:2001], rows[2001:]]):
-        assert [part.height for part in cut_into_parts(batches, None)] == [2000, 2000, 200, 100]
+    for batches in ([rows], [rows[:1], rows[:0], rows[1:1750], rows[1750:]]):
+        assert [part.height for part in cut_into_parts(batches, None)] == [1750, 1750, 625, 175]
 
 
 def test_a_theme_in_the_sample_is_scaled_to_the_batch(monkeypatch):

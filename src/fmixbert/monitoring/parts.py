@@ -5,6 +5,7 @@ shows, and after that no part needs to know of another.
 """
 
 import json
+import math
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -20,8 +21,9 @@ _UNRATED_RANK = 2**62  # Added to a position, it puts an unrated row after all r
 _RANK = pl.col("position") + pl.when(pl.col("label").is_null()).then(_UNRATED_RANK).otherwise(0)
 # Every row counts for a least size, which bounds the number of rows as well.
 _BYTES = pl.col("text").str.len_bytes().cast(pl.Int64).clip(500)
-# The smallest part takes about as long to score as a pod takes to start.
-_PARTS, _LEAST_BYTES, _MOST_BYTES = 256, 1_000_000, 5_000_000
+_PARTS = 256  # to aim for, so that many shards get nearly equal shares
+# In bytes. A small part takes about as long to score as a pod takes to start.
+_SMALL_PART, _LARGE_PART = 1_000_000, 5_000_000
 
 
 def cut_into_parts(
@@ -33,11 +35,11 @@ def cut_into_parts(
     reviews alone, and neither on their files nor on the number of shards.
     """
     total = sum(batch.select(_BYTES.sum()).item() for batch in batches)
-    limit = min(max(total // _PARTS, _LEAST_BYTES), _MOST_BYTES)
+    parts = math.ceil(total / min(max(total / _PARTS, _SMALL_PART), _LARGE_PART))
     before, current = 0, 0
     pieces: list[pl.DataFrame] = []
     for batch in marked(batches, trained_on):
-        numbered = batch.with_columns(part=(before + _BYTES.cum_sum() - 1) // limit)
+        numbered = batch.with_columns(part=(before + _BYTES.cum_sum() - 1) * parts // total)
         before += batch.select(_BYTES.sum()).item()
         for piece in numbered.partition_by("part"):
             if piece["part"][0] != current:

@@ -126,9 +126,14 @@ def _summed(counts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _drawn(texts: pl.DataFrame, how_many: int) -> pl.DataFrame:
-    return texts.sort("lot").head(how_many)
+    return _copied(texts.sort("lot").head(how_many))
 
 
 def _first_texts(rows: pl.DataFrame, how_many: int, *order: pl.Expr) -> pl.DataFrame:
     ranked = rows.sort(*order, "position")
-    return ranked.unique("key", keep="first", maintain_order=True).head(how_many)
+    return _copied(ranked.unique("key", keep="first", maintain_order=True).head(how_many))
+
+
+def _copied(rows: pl.DataFrame) -> pl.DataFrame:
+    """Copy the rows' strings. Each is a view that would keep all of its part's texts in memory."""
+    return pl.DataFrame(rows.to_arrow(compat_level=pl.CompatLevel.oldest()))
