@@ -79,8 +79,8 @@ run "without_github" {
   command = plan
   assert {
     condition = toset([
-      for rule in aws_s3_bucket_lifecycle_configuration.this.rule : rule.filter[0].prefix if contains(["checkpoints", "uploads", "artifacts", "backups"], rule.id)
-    ]) == toset(["fmixbert/checkpoints/", "fmixbert/uploads/", "fmixbert/artifacts/", "backups/"]) && length(aws_s3_bucket_lifecycle_configuration.this.rule) == 5
+      for rule in aws_s3_bucket_lifecycle_configuration.this.rule : rule.filter[0].prefix if contains(["checkpoints", "uploads", "artifacts", "monitoring", "backups"], rule.id)
+    ]) == toset(["fmixbert/checkpoints/", "fmixbert/uploads/", "fmixbert/artifacts/", "fmixbert/monitoring/", "backups/"]) && length(aws_s3_bucket_lifecycle_configuration.this.rule) == 6
     error_message = "Neither a model nor the data of a schedule may expire."
   }
   assert {

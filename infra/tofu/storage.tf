@@ -68,6 +68,22 @@ resource "aws_s3_bucket_lifecycle_configuration" "this" {
     }
   }
 
+  # Each run of the monitor pipeline stores every review of its batch again, with its prediction.
+  # The report stays with the MLflow run.
+  rule {
+    id     = "monitoring"
+    status = "Enabled"
+    filter {
+      prefix = "fmixbert/monitoring/"
+    }
+    expiration {
+      days = 90
+    }
+    noncurrent_version_expiration {
+      noncurrent_days = 1
+    }
+  }
+
   rule {
     id     = "backups"
     status = "Enabled"
