@@ -13,14 +13,20 @@ _LOST = re.compile(
 _OUT_OF_TIME = re.compile(r"specified deadline|exceeded its deadline|Max duration limit")
 _NEVER_CREATED = re.compile(r"is invalid|is forbidden|admission webhook")
 _GO_ERROR = re.compile(r"^[EF]\d{4} [^\]]*\] (.*)", re.MULTILINE)  # in Kubeflow's own log format
-_OBSTACLES = {
-    r'secret "(.+?)" not found': "the Secret {} does not exist. Create it, or name another "
-    "under `secret` in the profile",
-    r"couldn't find key (\S+ in Secret \S+)": "there is no key {}",
-    r'(?:ErrImage|ImagePull|InvalidImageName).*?image \\?"(.+?)\\?"': "the image {} cannot be "
-    "pulled. Check `images` in the profile, and that the nodes may use its registry",
-    r"Unschedulable: (.+?)\.?(?: (?:no new claims|preemption:).*)?$": "no node fits it ({}). "
-    "Unless a pool is scaling up, check `pools`, `light` and `heavy` in the profile",
+_OBSTACLES = {  # Kubernetes' words: ours, and the remedy
+    r'secret "(.+?)" not found': (
+        "the Secret {} does not exist",
+        "Create it, or name another under `secret` in the profile.",
+    ),
+    r"couldn't find key (\S+ in Secret \S+)": ("there is no key {}", "Add it."),
+    r'(?:ErrImage|ImagePull|InvalidImageName).*?image \\?"(.+?)\\?"': (
+        "the image {} cannot be pulled",
+        "Check `images` in the profile, and that the nodes may use its registry.",
+    ),
+    r"Unschedulable: (.+?)\.?(?: (?:no new claims|preemption:).*)?$": (
+        "no node fits it ({})",
+        "Unless one is starting or busy, check `pools`, `light` and `heavy` in the profile.",
+    ),
 }
 _ORDINARY_WAITS = "", "PodInitializing", "ContainerCreating"
 
@@ -38,6 +44,12 @@ class Cause:
     sentence: str
     outlook: Outlook
     is_bad_input: bool = False
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    kind: str  # stays the same while Kubernetes rewords it
+    words: str
 
 
 def why_failed(attempt: Attempt, log: str) -> Cause:
@@ -69,14 +81,14 @@ def why_failed(attempt: Attempt, log: str) -> Cause:
     return Cause(f"{step} failed: {error[:500]}", Outlook.MAY_SUCCEED)
 
 
-def why_waiting(attempt: Attempt) -> str | None:
+def why_waiting(attempt: Attempt) -> Obstacle | None:
     """Return what keeps a pod from starting, or None if nothing does."""
     if attempt.phase != "Pending" or attempt.message in _ORDINARY_WAITS:
         return None
-    for pattern, words in _OBSTACLES.items():
+    for pattern, (words, remedy) in _OBSTACLES.items():
         if found := re.search(pattern, attempt.message):
-            return words.format(found[1])
-    return attempt.message
+            return Obstacle(pattern, f"{words.format(found[1])}. {remedy}")
+    return Obstacle(attempt.message, attempt.message)
 
 
 def _readable(quantity: str) -> str:

@@ -34,7 +34,7 @@ class _Shown:
 
     has_started: bool = False
     has_ended: bool = False
-    obstacle: str | None = None
+    obstacle: str = ""  # its kind
     entries: int = 0
     log_read_at: float = 0
     cause: Cause | None = None
@@ -127,7 +127,7 @@ class Watcher:
     def _overdue(self) -> Ending:
         passed = f"the run passed its deadline of {duration(self._deadline)}"
         if self._last_obstacle:
-            return Ending("FAILED", f"{passed}, as {self._last_obstacle}.")
+            return Ending("FAILED", f"{passed} while {self._last_obstacle}")
         return Ending("FAILED", f"{passed}. Raise deadline_hours in the profile.")
 
     def _stopping(self, ending: Ending) -> Ending:
@@ -141,17 +141,22 @@ class Watcher:
         shown = self._pods.setdefault(attempt.key, _Shown())
         if shown.has_ended:
             return
-        if (obstacle := why_waiting(attempt)) and obstacle != shown.obstacle:
-            shown.obstacle, self._last_obstacle = obstacle, f"{attempt.step} waits: {obstacle}"
-            status(step_line(attempt.step, None, f"is waiting: {obstacle}."))
+        if (obstacle := why_waiting(attempt)) and obstacle.kind != shown.obstacle:
+            shown.obstacle = obstacle.kind
+            self._last_obstacle = f"{attempt.step} was waiting: {obstacle.words}"
+            status(step_line(attempt.step, None, f"is waiting: {obstacle.words}"))
         if attempt.phase in ("Running", "Succeeded") and shown.obstacle:
             self._last_obstacle = ""
         if attempt.has_failed:
             shown.cause = why_failed(attempt, self._kubeflow.log(self._run_id, attempt.pod))
             shown.has_ended = True
             self._failures[attempt.task] += 1
-            if not shown.cause.is_bad_input:  # whose message comes next
-                status(step_line(attempt.step, attempt.seconds, shown.cause.sentence))
+            outlook = shown.cause.outlook
+            is_retried = attempt.will_be_retried and outlook is not Outlook.HOPELESS
+            # Otherwise the run ends here, with the cause as its last words.
+            may_go_on = is_retried or outlook is Outlook.MAY_SUCCEED
+            words = shown.cause.sentence.removeprefix(f"{attempt.step} ") if may_go_on else "failed"
+            status(step_line(attempt.step, attempt.seconds, words))
         elif not attempt.is_driver and attempt.phase != "Pending":
             self._show_work(attempt, shown)
 

@@ -62,7 +62,7 @@ def test_an_obstacle_is_named_within_a_minute_and_a_stopped_run_stays_so(cluster
 
 def test_a_run_without_a_node_ends_at_its_deadline(cluster):
     command = cluster.start("submit", f"--wait {QUICK}", pools=NOWHERE, deadline_hours=0.02)
-    assert "deadline of 1m 12s, as ingest waits: no node fits" in command.ends_with(1).stderr
+    assert "deadline of 1m 12s while ingest was waiting: no node" in command.ends_with(1).stderr
     assert cluster.final_state(command.run_id) != "SUCCEEDED"
 
 
@@ -84,7 +84,7 @@ def test_lost_pods_resume_and_give_one_version_and_a_dead_run_is_closed(cluster)
     command = cluster.start("submit", f"--wait --json {SLOW}", only_the_token=True)
     cluster.lose_both_kinds_of_pod(command.run_id)
     result = command.json()
-    assert command.stderr.count("train-fmix lost its pod") == 2
+    assert command.stderr.count("lost its pod") == 2
     assert Registry(cluster.name).versions() == {1: result["mlflow_run_id"]}
     assert (result["model_version"], result["promoted"]) == (1, True)
     assert not cluster.mlflow_runs("status = 'RUNNING'")

@@ -212,7 +212,7 @@ def test_a_run_without_a_node_ends_at_the_deadline(wait, kubeflow, write, monkey
     options = ["--profile", write("deadline_hours: 0.5", "profile.yaml")]
     times = {"startedAt": "2027-01-08T10:00:00Z", "finishedAt": "2027-01-08T10:30:01Z"}
     by_the_server = Look("FAILED", spec={"activeDeadlineSeconds": 1800}, status=times)
-    words = "passed its deadline of 30m 00s, as train-fmix waits: no node fits it"
+    words = "passed its deadline of 30m 00s while train-fmix was waiting: no node fits it"
     assert words in wait(Look("RUNNING", [waiting]), by_the_server, options=options)[2]
     assert not kubeflow.calls("terminate")
 
