@@ -43,10 +43,11 @@ def test_a_whole_step(tiny_encoder, guess_loss, progress, temperature):
     model, tokenizer = method.classifier.model, method.classifier.tokenizer
 
     def bert(text):
-        return model.bert(torch.tensor([tokenizer(text)["input_ids"]])).last_hidden_state[0, 0]
+        ids = torch.tensor([tokenizer(text)["input_ids"]], device=model.device)
+        return model.bert(ids).last_hidden_state[0, 0]
 
     def predict(encoding):
-        return model.classifier(model.bert.pooler(encoding[None, None]))[0].softmax(0)
+        return model.classifier(model.bert.pooler(encoding[None, None]))[0].softmax(0).cpu()
 
     def focal(p, q):
         return -(torch.tensor([0.75, 0.25]) * (1 - p) ** 2 * q * p.log()).sum()

@@ -46,7 +46,7 @@ def test_a_task_that_cannot_use_its_gpu_fails(broken_gpu, monkeypatch):
 
 
 @needs_gpu
-@pytest.mark.parametrize("method", ["bert", "f_mixbert", "f_mixbert_plus"])
+@pytest.mark.parametrize("method", ["bert", "f_mixbert", "f_mixbert_plus", "mixmatchnl"])
 @pytest.mark.parametrize("precision", ["auto", "fp32"])
 def test_a_step_never_waits_for_the_gpu(method, precision, wide_heads):
     options = f"method={method}", f"train.precision={precision}", "train.teacher_max_steps=2"
@@ -81,11 +81,35 @@ def test_the_unpadded_kernel_drops_attention_weights():
 
 
 @needs_gpu
-@pytest.mark.parametrize("bf16", [True, False])
-@pytest.mark.parametrize("lengths", [[512] * 300, [512] + [3] * 50_000], ids=["long", "uneven"])
-def test_scoring_with_bert_base_fits_a_16_gb_card(lengths, bf16):
-    model = transformers.BertForSequenceClassification(transformers.BertConfig())
+def test_a_card_without_the_unpadded_kernel_trains_on_padded_batches(wide_heads, monkeypatch):
+    monkeypatch.setattr(torch.backends.cuda, "is_flash_attention_available", lambda: False)
+    monkeypatch.delattr(packing, "attend_unpadded")
+    options = "method=f_mixbert_plus", "train.learning_rate=0.001", "model.int8=false"
+    assert min(recalls(train(data_at(3, 100), wide_heads, *QUICK, *options).scorer)) > 0.8
+
+
+@needs_gpu
+@pytest.mark.parametrize(
+    ("architecture", "bf16", "has_flash"),
+    [
+        ("bert", True, True),
+        ("bert", True, False),
+        ("bert", False, False),
+        ("deberta-v2", False, False),  # It holds every pair of tokens' score in memory.
+    ],
+)
+def test_scoring_with_a_base_model_fits_a_16_gb_card(architecture, bf16, has_flash, monkeypatch):
+    monkeypatch.setattr(torch.backends.cuda, "is_flash_attention_available", lambda: has_flash)
+    sizes = {"hidden_size": 768, "num_attention_heads": 12, "intermediate_size": 3072}
+    config = transformers.AutoConfig.for_model(
+        architecture, **sizes, num_hidden_layers=12, pooler_hidden_size=768, relative_attention=True
+    )
+    with torch.device("cuda"):
+        model = transformers.AutoModelForSequenceClassification.from_config(config)
     network = EncoderClassifier.of(model, word_tokenizer(), 512, bf16=bf16)
+    torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
-    network.logits([np.ones(length, np.int32) for length in lengths])
-    assert torch.cuda.max_memory_allocated() < 8e9
+    for lengths in ([512] * 300, [512] + [3] * 50_000, [2] * 70_000, range(2, 513)):
+        assert network.logits([np.ones(length, np.int32) for length in lengths]).isfinite().all()
+    print(f"{torch.cuda.max_memory_reserved() / 1e9:.1f} GB")
+    assert torch.cuda.max_memory_reserved() < 14e9  # CUDA itself takes some of the card.

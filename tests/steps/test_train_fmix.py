@@ -6,6 +6,7 @@ import sys
 import time
 
 import mlflow
+import pytest
 from tests.builders import corpus_of, lineage_of, quick_assignments, settings_with
 
 from fmixbert.core.home import CHECKPOINTS_VARIABLE
@@ -14,7 +15,7 @@ from fmixbert.data.corpus import Corpus
 from fmixbert.data.example import synthetic_reviews
 from fmixbert.evaluation.records import TrainingRecord
 from fmixbert.pretrained import pin_encoder
-from fmixbert.steps.train_fmix import train_fmix
+from fmixbert.steps.train_fmix import _automatic_ranks, train_fmix
 
 POD = """
 import sys, pathlib
@@ -23,17 +24,30 @@ train_fmix(sys.argv[1], *map(pathlib.Path, sys.argv[2:]))
 """
 
 
-def test_a_pre_empted_step_resumes_from_s3_in_another_home(
-    tiny_encoder, bucket, tmp_path, monkeypatch, capsys
-):
-    monkeypatch.setenv(CHECKPOINTS_VARIABLE, bucket)
-    more = "method=bert", "train.max_steps=200", "train.epochs=100", "train.checkpoint_seconds=1"
-    settings = settings_with(*quick_assignments(tiny_encoder), *more)
+@pytest.fixture
+def split(tiny_encoder, tmp_path):
     reviews = corpus_of(*synthetic_reviews(400, 0, 200).select("review", "stars"))
     lineage = lineage_of(reviews)
     lineage.encoder = pin_encoder(str(tiny_encoder))
     Corpus(reviews, lineage).save(tmp_path / "split")
-    folders = [tmp_path / name for name in ("split", "model", "baselines")]
+    return tmp_path / "split"
+
+
+@pytest.mark.parametrize(("epochs", "ranks"), [(3, 1), (2000, 4)])
+def test_the_planned_steps_decide_how_many_gpus_train(epochs, ranks, split):
+    settings = settings_with(
+        "train.max_steps=5000", "train.batch_size=128", f"train.epochs={epochs}"
+    )
+    assert _automatic_ranks(8, settings, split) == ranks
+
+
+def test_a_pre_empted_step_resumes_from_s3_in_another_home(
+    tiny_encoder, split, bucket, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv(CHECKPOINTS_VARIABLE, bucket)
+    more = "method=bert", "train.max_steps=200", "train.epochs=100", "train.checkpoint_seconds=1"
+    settings = settings_with(*quick_assignments(tiny_encoder), *more)
+    folders = [split, tmp_path / "model", tmp_path / "baselines"]
 
     on_two_ranks = settings.changed({"train.processes": 2}).model_dump_json()
     variables = os.environ | {"FMIXBERT_HOME": str(tmp_path / "lost"), "CUDA_VISIBLE_DEVICES": ""}

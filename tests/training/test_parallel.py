@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -51,7 +52,7 @@ def test_two_ranks_match_one_and_stop_at_the_same_step(tiny_encoder, tmp_path):
     assert finished.returncode == 0, finished.stderr
     first, second = (torch.load(tmp_path / f"rank{rank}.pt") for rank in (0, 1))
     torch.testing.assert_close(first, second, atol=0, rtol=0)
-    torch.testing.assert_close(first, results(tiny_encoder), atol=1e-5, rtol=1e-3)
+    torch.testing.assert_close(first, torch.load(tmp_path / "alone.pt"), atol=1e-5, rtol=1e-3)
     assert torch.load(tmp_path / "bert.pt")["progress"]["step"] == 2
 
 
@@ -65,6 +66,14 @@ def test_every_rank_gets_some_sequences_and_about_equal_tokens(lengths, ranks):
     assert max(part.sum() for part in parts) <= sum(lengths) / ranks + max(lengths)
 
 
+@pytest.mark.parametrize(
+    ("gpus", "steps", "batch_size", "ranks"),
+    [(8, 999, 512, 1), (8, 1000, 512, 8), (8, 5000, 128, 4), (8, 5000, 63, 1), (8, 5000, 8, 1)],
+)
+def test_a_small_job_leaves_gpus_free(gpus, steps, batch_size, ranks):
+    assert parallel.useful_ranks(gpus, steps, batch_size) == ranks
+
+
 def signal_one_rank(step, _):
     if step == 2 and parallel.rank() == 1:
         signal.raise_signal(signal.SIGTERM)
@@ -72,6 +81,8 @@ def signal_one_rank(step, _):
 
 if __name__ == "__main__":
     encoder, folder = map(Path, sys.argv[1:])
+    if os.environ["RANK"] == "0":  # Here, as the test's own process may use a GPU.
+        torch.save(results(encoder), folder / "alone.pt")
     with parallel.process_group():
         torch.save(results(encoder), folder / f"rank{parallel.rank()}.pt")
         with suppress(KeyboardInterrupt):

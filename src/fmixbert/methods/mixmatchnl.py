@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from fmixbert.methods.base import Augmentation, Method, TrainingInputs, new_encoder, texts_read
 from fmixbert.model.encoder import EncoderClassifier
+from fmixbert.model.hardware import to_device
 from fmixbert.model.packing import TokenIds, pack
 from fmixbert.settings import Settings
 from fmixbert.settings.training import MixMatchSettings
@@ -56,23 +57,22 @@ class MixMatchObjective(Objective):
         )  # Eq. 4
 
         lambda_1 = random.beta(settings.own_view_beta, settings.own_view_beta, (len(rows), 1))
-        x = torch.lerp(x_hat, x, torch.from_numpy(lambda_1).to(x))  # Eq. 5
+        x = torch.lerp(x_hat, x, to_device(torch.from_numpy(lambda_1).float(), x.device))  # Eq. 5
         pseudo_labels = self._pseudo_label(augmented, u_hat, progress)
-        targets = torch.cat(
-            [self.targets[rows], pseudo_labels.repeat_interleave(augmented.shape[1], 0)]
-        )
+        labels = to_device(self.targets[rows], x.device)
+        targets = torch.cat([labels, pseudo_labels.repeat_interleave(augmented.shape[1], 0)])
         partners = torch.from_numpy(random.permutation(len(targets)))
         lambda_2 = draw_lambdas(len(targets), settings.mix_beta, random)  # Eq. 3
-        logits = classifier.head(mix_rows(torch.cat([x, u_hat]), partners, lambda_2)).cpu()  # Eq. 6
+        logits = classifier.head(mix_rows(torch.cat([x, u_hat]), partners, lambda_2))  # Eq. 6
         targets = mix_rows(targets, partners, lambda_2)
 
         labelled_loss = self.focal_loss(logits[: len(rows)], targets[: len(rows)]).mean()  # Eq. 14
-        details: Figures = {"labelled_loss": labelled_loss.item()}
+        details: Figures = {"labelled_loss": labelled_loss.detach()}
         if not len(augmented):
             return labelled_loss, details
         in_pool = slice(len(rows), None)
         pseudo_loss = self.pseudo_loss(logits[in_pool], targets[in_pool]).mean()  # Eq. 13 or 15
-        details["guessed_loss"] = pseudo_loss.item()
+        details["guessed_loss"] = pseudo_loss.detach()
         details |= pseudo_label_shares(pseudo_labels, classifier.classes)
         return labelled_loss + settings.unlabelled_weight_at(progress) * pseudo_loss, details
 
@@ -87,7 +87,7 @@ class MixMatchObjective(Objective):
             *pack(self._sequences(distinct)),
         )
         rows = torch.tensor([distinct.index(at) for at in places.tolist()])
-        return encodings.index_select(0, rows.to(encodings.device))
+        return encodings.index_select(0, to_device(rows, encodings.device))
 
     @torch.no_grad()
     def _pseudo_label(self, augmented: Tensor, encodings: Tensor, progress: float) -> Tensor:
@@ -96,7 +96,7 @@ class MixMatchObjective(Objective):
         if classifier.dropout:
             logits = shared_logits(classifier, self._sequences(augmented.flatten().tolist()))
         else:  # Then the training pass has computed the same.
-            logits = classifier.head(encodings).cpu()
+            logits = classifier.head(encodings)
         mean = logits.softmax(1).view(*augmented.shape, len(classifier.classes)).mean(1)
         is_early = progress < 0.5
         return sharpen(mean, settings.temperature_start if is_early else settings.temperature_end)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .hardware import best_device
+from .hardware import best_device, to_device
 from .packing import Packing, TokenIds, pack
 
 _SCORING_TOKENS = {"cpu": 2048, "cuda": 65_536}
@@ -43,8 +43,14 @@ class Classifier(nn.Module, ABC):
         self, sequences: Sequence[TokenIds], advance: Callable[[int], None] = lambda _: None
     ) -> Tensor:
         """Return [sequences, classes] on the CPU, without dropout. `advance` counts tokens."""
+        return self.device_logits(sequences, advance).cpu()
+
+    def device_logits(
+        self, sequences: Sequence[TokenIds], advance: Callable[[int], None] = lambda _: None
+    ) -> Tensor:
+        """Return the same on the network's device, without waiting for it."""
         if not sequences:
-            return torch.empty(0, len(self.classes))
+            return torch.empty(0, len(self.classes), device=self.device)
         return self._in_batches(self, sequences, advance)
 
     @torch.no_grad()
@@ -71,7 +77,7 @@ class Classifier(nn.Module, ABC):
                 parts.append(compute(ids, packing))  # A copy to the CPU would make a GPU wait.
                 advance(len(ids))
         self.train(was_training)
-        return torch.cat(parts).cpu()[torch.tensor(order).argsort()]
+        return torch.cat(parts)[to_device(torch.tensor(order).argsort(), parts[0].device)]
 
     def _shortened(self, ids: list[int]) -> TokenIds:
         """Cut the middle out of an overlong text, as the verdict tends to come first or last."""

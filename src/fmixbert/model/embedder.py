@@ -31,7 +31,7 @@ class Embedder(PackedEncoder):
         def embed(ids: Tensor, packing: Packing) -> Tensor:
             return self.encodings(self.lower(ids, packing, 0), packing, 0)
 
-        return self._in_batches(embed, sequences, advance)
+        return self._in_batches(embed, sequences, advance).cpu()
 
     def encodings(self, hidden: Tensor, packing: Packing, cut: int) -> Tensor:
         with self._autocast():

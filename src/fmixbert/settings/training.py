@@ -166,7 +166,7 @@ class TrainSettings(Section):
     checkpoint_seconds: Annotated[NonNegativeFloat, Operational] = 60
     """The time between checkpoints."""
     processes: Annotated[Annotated[int, Field(ge=1, le=64)] | None, Operational] = None
-    """How many processes train in parallel; without it, one for each GPU."""
+    """How many processes train in parallel; without it, one for each GPU that the job can fill."""
     precision: Literal["auto", "fp32"] = "auto"
     """`auto` computes in bf16 where the hardware has it; `fp32` never does, also in scoring."""
 

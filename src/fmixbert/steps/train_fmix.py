@@ -13,6 +13,7 @@ from fmixbert.core.progress import note
 from fmixbert.data import s3
 from fmixbert.data.corpus import Corpus
 from fmixbert.evaluation.records import TrainingRecord
+from fmixbert.methods import METHODS
 from fmixbert.methods.base import TRAINING_SECTIONS
 from fmixbert.model.hardware import best_device
 from fmixbert.settings import Settings
@@ -22,7 +23,7 @@ from fmixbert.steps.reuse import reuse_or_run
 from fmixbert.steps.training import train_baselines, train_in, training_inputs
 from fmixbert.tracking.runs import close_killed_runs, is_active, new_run
 from fmixbert.training.checkpoints import CheckpointFolder
-from fmixbert.training.parallel import rank
+from fmixbert.training.parallel import rank, useful_ranks
 
 
 @step
@@ -30,8 +31,7 @@ def train_fmix(settings: Settings, split: Path, model: Path, baselines: Path) ->
     if settings.tune.trials:
         raise InputError("This pipeline does not search. Compile one with --pipeline tune.")
     gpus = torch.cuda.device_count() if best_device().type == "cuda" else 0
-    processes = settings.train.processes or gpus
-    if processes > gpus > 0:
+    if (processes := settings.train.processes or 0) > gpus > 0:
         raise InputError(f"train.processes is {processes}, and there are {gpus} GPUs. Lower it.")
     read = settings.affecting("name", "baselines", *TRAINING_SECTIONS)
     key = work_key("train-fmix", read, settings.data.synthetic, split)
@@ -39,13 +39,28 @@ def train_fmix(settings: Settings, split: Path, model: Path, baselines: Path) ->
     def work(checkpoints: Path) -> str:
         close_killed_runs(settings.name, "training", key)
         (remote := RemoteCheckpoints(key)).fetch(checkpoints)
-        run_on_ranks(processes, _train, settings, key, split, checkpoints, model, baselines)
+        ranks = processes or _automatic_ranks(gpus, settings, split)
+        run_on_ranks(ranks, _train, settings, key, split, checkpoints, model, baselines)
         remote.delete()
         return _described(TrainingRecord.load(model), Corpus.load(split).lineage)
 
     return reuse_or_run(
         work, [model, baselines], key, lambda: is_active(TrainingRecord.load(model).run_id)
     )
+
+
+def _automatic_ranks(gpus: int, settings: Settings, split: Path) -> int:
+    if gpus <= 1:
+        return 1
+    inputs = training_inputs(Corpus.load(split))
+    steps = 0 if inputs.data.unmeasured else METHODS[settings.method].steps(inputs, settings)
+    ranks = useful_ranks(gpus, steps, settings.train.batch_size)
+    if ranks < gpus:
+        note(
+            f"Using {ranks} of {gpus} GPUs, as {steps} steps of {settings.train.batch_size} rows "
+            "are too little work for more. train.processes overrides this."
+        )
+    return ranks
 
 
 def _described(record: TrainingRecord, lineage: Lineage) -> str:

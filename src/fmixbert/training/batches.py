@@ -51,12 +51,12 @@ class Pool:
         return len(self.versions)
 
 
-def pseudo_label_shares(targets: Tensor, classes: list[str]) -> dict[str, float]:
+def pseudo_label_shares(targets: Tensor, classes: list[str]) -> dict[str, Tensor]:
     """Return each class's share of a batch's pseudo-labels. A drift towards one is a collapse."""
-    counts = targets.argmax(1).bincount(minlength=len(classes)).tolist()
-    return {
-        f"guess_share_{name}": n / len(targets) for name, n in zip(classes, counts, strict=True)
-    }
+    # `bincount` would wait for a GPU.
+    is_chosen = targets.argmax(1, keepdim=True) == torch.arange(len(classes), device=targets.device)
+    shares = is_chosen.double().mean(0)
+    return {f"guess_share_{name}": share for name, share in zip(classes, shares, strict=True)}
 
 
 class Batches:

@@ -129,7 +129,7 @@ def fit(
                     )
                 done.recent, done.observed[step] = {}, measured
                 if validation and step in check_steps:
-                    logits = shared_logits(classifier, validation.sequences)
+                    logits = shared_logits(classifier, validation.sequences).cpu()
                     measured |= _validation_scores(logits, validation.labels)
                     if measured["validation_auc"] >= done.best_auc:
                         done.best_auc, done.best_step = measured["validation_auc"], step
@@ -151,7 +151,7 @@ def fit(
 def score(classifier: Classifier, sequences: list[TokenIds], title: str) -> Tensor:
     """Return the logits of the sequences, with a progress bar."""
     with progress_bar(title, sum(map(len, sequences))) as advance:
-        return shared_logits(classifier, sequences, advance)
+        return shared_logits(classifier, sequences, advance).cpu()
 
 
 def _state(

@@ -46,4 +46,5 @@ def mix_hidden(
 
 def mix_rows(rows: Tensor, partners: Tensor, lambdas: Tensor) -> Tensor:
     """Mix targets (Eq. 6), or MixMatchNL's encodings."""
-    return torch.lerp(rows[partners], rows, lambdas[:, None].to(rows))
+    partners, lambdas = to_device(partners, rows.device), to_device(lambdas, rows.device)
+    return torch.lerp(rows.index_select(0, partners), rows, lambdas[:, None].to(rows))

@@ -19,6 +19,8 @@ from fmixbert.model.packing import Packing, TokenIds
 
 Step = Callable[[float], tuple[Tensor, dict[str, Tensor | float]]]
 
+_LEAST_STEPS, _LEAST_ROWS_OF_A_RANK = 1000, 32
+
 
 @contextmanager
 def process_group() -> Iterator[None]:
@@ -29,6 +31,14 @@ def process_group() -> Iterator[None]:
         yield
     finally:
         distributed.destroy_process_group()
+
+
+def useful_ranks(gpus: int, steps: int, batch_size: int) -> int:
+    """Return how many of the GPUs a training can keep busy, and at least one.
+
+    A rank takes many seconds to start, and exchanges every gradient in every step.
+    """
+    return max(1, min(gpus, batch_size // _LEAST_ROWS_OF_A_RANK)) if steps >= _LEAST_STEPS else 1
 
 
 def rank() -> int:
@@ -76,10 +86,12 @@ def shared_logits(
     sequences: Sequence[TokenIds],
     advance: Callable[[int], None] = lambda _: None,
 ) -> Tensor:
+    """Return the logits on the classifier's device. Each rank scores a part, and gets them all."""
     if ranks() == 1:
-        return classifier.logits(sequences, advance)
-    logits, own = torch.zeros(len(sequences), len(classifier.classes)), slice(rank(), None, ranks())
-    logits[own] = classifier.logits(sequences[own], lambda tokens: advance(tokens * ranks()))
+        return classifier.device_logits(sequences, advance)
+    logits = torch.zeros(len(sequences), len(classifier.classes), device=classifier.device)
+    own = slice(rank(), None, ranks())
+    logits[own] = classifier.device_logits(sequences[own], lambda tokens: advance(tokens * ranks()))
     return _summed(logits)
 
 
