@@ -15,7 +15,7 @@ test: lint
 # Takes HOST, PROFILE, and in OPTIONS any settings that the cluster needs. See docs/cluster-runs.md.
 test-cluster: $(INSTALLED)
 	@test -n "$$HOST" -a -f "$$PROFILE" || { echo "Name the cluster: make test-cluster HOST=URL PROFILE=FILE" >&2; exit 2; }
-	$(BIN)/pytest --confcutdir tests/cluster --verbose tests/cluster $(ARGS)
+	$(BIN)/pytest --confcutdir tests/cluster --numprocesses 2 --dist loadfile --verbose tests/cluster $(ARGS)
 
 # Installs nothing, and needs neither MLflow, kfp, boto3 nor a network. docs/cluster-runs.md lists its packages.
 test-gpu: export PYTHONPATH := src:$(PYTHONPATH)

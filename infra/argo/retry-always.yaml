@@ -2,7 +2,7 @@
 #   kubectl -n kubeflow patch configmap workflow-controller-configmap --patch-file infra/argo/retry-always.yaml
 #
 # IT AFFECTS EVERY WORKFLOW of this Argo, also other teams'. It replaces the key `workflowDefaults`,
-# so first copy here what yours has and you want to keep.
+# so first copy here what you want to keep of yours, such as KFP 2.17's `ttlStrategy`.
 data:
   workflowDefaults: |
     spec:

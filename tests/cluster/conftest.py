@@ -8,7 +8,7 @@ from fmixbert.core.process import set_up_own_process
 set_up_own_process()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     os.environ["FMIXBERT_HOME"] = str(folder / "home")

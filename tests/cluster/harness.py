@@ -20,10 +20,10 @@ from fmixbert.tracking.store import connect, retrainings_experiment
 
 PATIENCE = 1800  # seconds, for anything
 QUICK = "--preset fast --set model.off_the_shelf=null --set train.max_steps=20"
-# Long enough to be interrupted twice.
+# Long enough to be interrupted twice, which on a GPU it would not be.
 SLOW = (
-    "--method bert --set model.off_the_shelf=null --set train.checkpoint_seconds=3 "
-    "--set train.min_steps=400 --set train.max_steps=400"
+    "--no-gpu --method bert --set model.off_the_shelf=null --set train.checkpoint_seconds=8 "
+    "--set train.min_steps=300 --set train.max_steps=300"
 )
 
 
