@@ -8,7 +8,7 @@ from kfp import dsl
 _EXECUTOR = "-m kfp.dsl.executor_main"
 # It would otherwise log at INFO, for every library, and begin with pages of its own input.
 _QUIET_EXECUTOR = (
-    '-c "import logging; logging.basicConfig(); '
+    '-c "import logging; logging.disable(logging.INFO); '
     'from kfp.dsl.executor_main import executor_main; executor_main()"'
 )
 
