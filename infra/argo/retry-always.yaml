@@ -2,13 +2,13 @@
 #   kubectl -n kubeflow patch configmap workflow-controller-configmap --patch-file infra/argo/retry-always.yaml
 #
 # IT AFFECTS EVERY WORKFLOW of this Argo, also other teams'. It replaces the key `workflowDefaults`,
-# so first copy here what you want to keep of yours, such as KFP 2.17's `ttlStrategy`.
+# so first copy under `spec` what you want to keep of yours, such as KFP 2.17's `ttlStrategy`.
 data:
   workflowDefaults: |
     spec:
       templateDefaults:
         retryStrategy:
           retryPolicy: Always
-          # Only tasks that ask for retries get any. With another limit, or none, Argo would also
-          # retry each level of a pipeline around a failed task.
+          # Keep 0: a task's own limit overrides it. With another limit, or none, Argo would also
+          # retry every DAG that encloses a failed task.
           limit: "0"
