@@ -20,6 +20,7 @@ from fmixbert.gate.verdicts import Outcome
 from fmixbert.pipelines import local
 from fmixbert.report.page import METRIC_TITLES
 from fmixbert.settings.training import FMixSettings
+from fmixbert.tracking import identity
 from fmixbert.tracking.registry import Registry
 from fmixbert.tracking.retrainings import Retraining
 from fmixbert.tracking.store import connect
@@ -61,7 +62,7 @@ def on_the_cluster(kubeflow, mlflow_server, bucket, tiny_encoder, write):
 
 
 def test_from_ci_through_pods_that_share_no_disk_and_lose_their_nodes(
-    call, kubeflow, pods, execute, on_the_cluster, bucket, tmp_path
+    call, kubeflow, pods, execute, on_the_cluster, bucket, tmp_path, monkeypatch
 ):
     may_start = threading.Event()
     kubeflow.execute = lambda *run: may_start.wait() and execute(*run)
@@ -90,7 +91,10 @@ def test_from_ci_through_pods_that_share_no_disk_and_lose_their_nodes(
     assert not s3.list_objects(f"{bucket}/fmixbert/checkpoints")
     assert not any(pods.folder.iterdir())
 
-    again = json.loads(call(*arguments)[1])
+    with monkeypatch.context() as newer_checkout:  # What trains is the images' code.
+        for module in (fingerprints, identity):
+            newer_checkout.setattr(module, "code_version", lambda: "another")
+        again = json.loads(call(*arguments)[1])
     assert again["skipped"]
     assert again["run_id"] == result["run_id"]
 

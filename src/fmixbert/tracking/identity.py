@@ -40,7 +40,8 @@ def provenance(lineage: Lineage, settings: Settings) -> dict[str, str]:
 def fingerprints(data: str, settings: Settings, images: str | None = None) -> dict[str, str]:
     """Return a whole run's key in three parts, so that `retrain` can say which one changed.
 
-    On a cluster, `images` names what runs there, in place of this machine's libraries and files.
+    On a cluster, `images` names what runs there, in place of this machine's code and files. So a
+    schedule and a `retrain` from a newer checkout agree.
     """
     limit = settings.data.max_gigabytes
     contents = {
@@ -53,7 +54,7 @@ def fingerprints(data: str, settings: Settings, images: str | None = None) -> di
     return {
         "data": digest(contents),
         "settings": digest(read, *(one for path in paths for one in _matches(path))),
-        "code": digest(code_version(), images) if images else work_key(),
+        "code": digest(images) if images else work_key(),
     }
 
 
