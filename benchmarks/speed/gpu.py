@@ -29,8 +29,9 @@ MEAN_TOKENS = {"short": 18, "long": 77}  # as in the Flipkart and the clothing r
 FULL = load_settings(preset="full")
 _TINY = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
 _LEARNING_RATE = 1e-5
-_SCORING_BATCHES = 256, 1024  # The rival gets the faster.
-_ALLOWED_GAP = 0.05  # of the largest logit, and of the loss
+_SCORING_BATCHES = 256, 1024, 4096  # The rival gets the fastest.
+_ALLOWED_GAP = 0.25  # of the logits' spread between reviews
+_ALLOWED_LOSS_GAP = 0.01
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,11 @@ class Work:
         schedule = Schedule(len(self.reviews) // self.batch, _LEARNING_RATE, _LEARNING_RATE)
         fit(objective, schedule, FULL.train, title="", observe=lambda *_: None)
 
-    def trainer(self) -> transformers.Trainer:
-        """Return a Trainer with bf16, SDPA, fused AdamW and batches grouped by length."""
+    def trainer(self, bf16_weights: bool = False) -> transformers.Trainer:
+        """Return a Trainer with bf16, SDPA, fused AdamW and batches grouped by length.
+
+        With `bf16_weights` it needs no autocast and scores faster, but should not train.
+        """
         dropouts = dict.fromkeys(
             ("hidden_dropout_prob", "attention_probs_dropout_prob"), self.dropout
         )
@@ -65,7 +69,8 @@ class Work:
             per_device_eval_batch_size=self.batch,
             learning_rate=_LEARNING_RATE,
             weight_decay=FULL.train.weight_decay,
-            bf16=has_fast_bf16(best_device()),
+            bf16=has_fast_bf16(best_device()) and not bf16_weights,
+            bf16_full_eval=has_fast_bf16(best_device()) and bf16_weights,
             use_cpu=best_device().type == "cpu",
             optim="adamw_torch_fused",
             train_sampling_strategy="group_by_length",
@@ -117,16 +122,16 @@ def check_same_work(folder: Path, reviews: Labelled) -> None:
     """Compare both sides' logits and losses on one batch, before and after a step on it."""
     work = Work(folder, reviews, len(reviews), dropout=0)
     network, trainer = work.ours(), work.trainer()
-    print_header("same work", "largest logit", "largest gap", "Trainer's loss", "fmixbert's loss")
+    print_header("same work", "logits' spread", "gap", "Trainer's loss", "fmixbert's loss")
     for moment in ("before a step", "after it"):
         theirs, ours = (
             rival_logits(trainer, work.rows(), work.batch),
             network.logits(reviews.sequences),
         )
         losses = [torch.nn.functional.cross_entropy(one, reviews.labels) for one in (theirs, ours)]
-        largest, gap = theirs.abs().max(), (theirs - ours).abs().max()
-        print_row(moment, *(f"{one:.4f}" for one in (largest, gap, *losses)))
-        if gap > _ALLOWED_GAP * largest or abs(losses[0] / losses[1] - 1) > _ALLOWED_GAP:
+        spread, gap = theirs.std(0).mean(), (theirs - ours).square().mean().sqrt()
+        print_row(moment, *(f"{one:.4f}" for one in (spread, gap, *losses)))
+        if gap > _ALLOWED_GAP * spread or abs(losses[0] / losses[1] - 1) > _ALLOWED_LOSS_GAP:
             raise SystemExit("The two sides do not compute the same.")
         trainer.train()
         work.train_ours(network)
@@ -151,8 +156,11 @@ def measure(folder: Path, texts: str, batches: list[int], steps: int) -> None:
         network, trainer = work.ours(), work.trainer()
         title = f"training, {texts}, batches of {batch}"
         compare(title, len(reviews), partial(work.train_ours, network), trainer.train)
-    rivals = [partial(rival_logits, trainer, work.rows(), size) for size in _SCORING_BATCHES]
-    compare(f"scoring, {texts}", len(reviews), partial(network.logits, reviews.sequences), *rivals)
+    rows, ours = work.rows(), partial(network.logits, reviews.sequences)
+    for name, bf16_weights in {"autocast": False, "bf16 weights": True}.items():
+        trainer = work.trainer(bf16_weights)
+        rivals = [partial(rival_logits, trainer, rows, size) for size in _SCORING_BATCHES]
+        compare(f"scoring, {texts}, Trainer with {name}", len(reviews), ours, *rivals)
 
 
 if __name__ == "__main__":
