@@ -7,6 +7,7 @@ forks of `multiprocessing`'s fork server, which imports them once, while the fir
 import gc
 import multiprocessing
 import os
+import platform
 import shutil
 import signal
 import sys
@@ -21,6 +22,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import TextIO
 
+from fmixbert.core.errors import InputError
 from fmixbert.core.process import set_up_own_process
 
 # Not polars, whose threads would not survive a fork.
@@ -40,6 +42,8 @@ _is_first_task = True
 @cache
 def start_fork_server() -> bool:
     """Start the server's imports in the background. Return whether this machine can fork tasks."""
+    if platform.system() == "Windows":  # Tasks are stopped and followed by POSIX means.
+        raise InputError("Training needs Linux or macOS. On Windows, run it under WSL.")
     # macOS's system libraries and an opened CUDA driver do not survive a fork.
     if sys.platform != "linux" or shutil.which("nvidia-smi"):
         return False

@@ -3,6 +3,11 @@ import socket
 import subprocess
 import sys
 
+import pytest
+
+from fmixbert.core.errors import InputError
+from fmixbert.pipelines import processes
+
 COMMAND = """
 import pathlib, sys
 from fmixbert.pipelines import processes
@@ -31,3 +36,9 @@ def test_a_killed_command_takes_its_task_along(tmp_path):
     with connection:
         connection.settimeout(60)
         assert connection.recv(1) == b""  # The task's end closed it.
+
+
+def test_windows_is_refused_in_one_sentence(monkeypatch):
+    monkeypatch.setattr(processes.platform, "system", lambda: "Windows")
+    with pytest.raises(InputError, match="under WSL"):
+        processes.start_fork_server.__wrapped__()
