@@ -78,7 +78,7 @@ def why_failed(attempt: Attempt, log: str) -> Cause:
             return Cause(f"{step} failed: {text}", outlook)
     # Our own code said nothing, so this is Kubeflow's part, such as fetching the step's inputs.
     *_, error = message, *_GO_ERROR.findall(log)
-    return Cause(f"{step} failed: {error[:500]}", Outlook.MAY_SUCCEED)
+    return Cause(f"{step} failed: {error[:500].rstrip('.')}.", Outlook.MAY_SUCCEED)
 
 
 def why_waiting(attempt: Attempt) -> Obstacle | None:

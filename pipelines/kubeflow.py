@@ -1,5 +1,6 @@
 """Kubeflow Pipelines' API: its release, pipeline versions, runs and schedules."""
 
+import base64
 import hashlib
 import io
 import json
@@ -10,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from fmixbert.core.errors import InputError, OutageError
+from fmixbert.core.errors import FmixbertError, InputError, OutageError
 from fmixbert.pipelines import releases
 from fmixbert.pipelines.connection import Connection
-from fmixbert.pipelines.workflow import Workflow
+from fmixbert.pipelines.workflow import ARCHIVED_LOG, Attempt, Workflow
 
 _FIRST_TIMEOUTS = 5, 10  # seconds to connect, and to answer
 _ENDS = "SUCCEEDED", "FAILED", "CANCELED", "SKIPPED"
@@ -103,10 +104,19 @@ class Kubeflow:
                 return Workflow(json.loads(manifest))
         return None
 
-    def log(self, run_id: str, pod: str) -> str:
-        """Return a pod's log, or "" if the server lacks the route."""
+    def log(self, run_id: str, attempt: Attempt) -> str:
+        """Return a pod's log, or "" if the server does not give it."""
+        nodes = f"runs/{run_id}/nodes"
         with suppress(InputError):
-            return self._client.read(f"/apis/v1alpha1/runs/{run_id}/nodes/{pod}/log")
+            live = self._client.read(f"/apis/v1alpha1/{nodes}/{attempt.pod}/log")
+            # A standalone server always answers so, with 200: it looks in no namespace.
+            if not live.startswith('{"error_message"'):
+                return live
+        if attempt.has_archived_log:
+            with suppress(FmixbertError):
+                path = f"/apis/v2beta1/{nodes}/{attempt.node}/artifacts/{ARCHIVED_LOG}:read"
+                stored = json.loads(self._client.read(path))["data"]
+                return base64.b64decode(stored).decode(errors="replace")
         return ""
 
     def retry(self, run_id: str) -> None:

@@ -148,7 +148,7 @@ class Watcher:
         if attempt.phase in ("Running", "Succeeded") and shown.obstacle:
             self._last_obstacle = ""
         if attempt.has_failed:
-            shown.cause = why_failed(attempt, self._kubeflow.log(self._run_id, attempt.pod))
+            shown.cause = why_failed(attempt, self._kubeflow.log(self._run_id, attempt))
             shown.has_ended = True
             self._failures[attempt.task] += 1
             outlook = shown.cause.outlook
@@ -167,7 +167,7 @@ class Watcher:
             status(step_line(attempt.step, None, "started"))
         if not has_ended and time.monotonic() - shown.log_read_at < _LOG_PAUSE:
             return
-        entries = task_log.entries(self._kubeflow.log(self._run_id, attempt.pod))
+        entries = task_log.entries(self._kubeflow.log(self._run_id, attempt))
         for label, text in entries[shown.entries :]:
             if label == "note" or (label == "progress" and not has_ended):
                 status(f"  {text}" if label == "note" else f"  {attempt.step}: {text}")

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+ARCHIVED_LOG = "main-logs"  # the artifact in which Argo keeps an ended pod's log
+
 _DRIVER = "-driver"
 _ATTEMPT = re.compile(r"\(\d+\)")
 _DRIVER_RETRIES = 2
@@ -18,6 +20,7 @@ class Attempt:
     """One pod: an attempt at a step, or at the driver with which Kubeflow prepares it."""
 
     pod: str
+    node: str  # Argo's id for it
     task: str  # the same for all attempts at a task, and another for each turn of a loop
     step: str
     is_driver: bool
@@ -28,6 +31,7 @@ class Attempt:
     retries: int  # that the profile allows
     memory: str
     will_be_retried: bool  # by the server
+    has_archived_log: bool
 
     @property
     def key(self) -> tuple[str, datetime]:
@@ -84,18 +88,24 @@ class Workflow:
         parameters = node.get("inputs", {}).get("parameters", ())
         inputs = {one["name"]: one.get("value", "") for one in parameters}
         (container, *_) = json.loads(inputs.get("pod-spec-patch") or "{}").get("containers", [{}])
+        artifacts = node.get("outputs", {}).get("artifacts", ())
+        # Argo can learn that a pod has ended before it learns of the pod's log.
+        is_unreported = node.get("taskResultSynced") is False and not self._status.get("finishedAt")
+        has_exited = node["phase"] in ("Succeeded", "Failed")
         return Attempt(
             pod=f"{self._name}-{node['templateName']}-{node['id'].rpartition('-')[2]}",
+            node=node["id"],
             task=task,
             step=step.removesuffix(_DRIVER),
             is_driver=step.endswith(_DRIVER),
-            phase=node["phase"],
+            phase="Running" if has_exited and is_unreported else node["phase"],
             message=node.get("message", ""),
             started=datetime.fromisoformat(node["startedAt"]),
             seconds=_seconds(node),
             retries=int(inputs.get("retry-max-count", _DRIVER_RETRIES)),
             memory=container.get("resources", {}).get("limits", {}).get("memory", ""),
             will_be_retried=will_be_retried,
+            has_archived_log=any(one["name"] == ARCHIVED_LOG for one in artifacts),
         )
 
 

@@ -3,6 +3,7 @@
 tests/cluster runs against real ones.
 """
 
+import base64
 import json
 import re
 import threading
@@ -19,6 +20,7 @@ from tests.workflows import Look
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
+_TEXT = {"Content-Type": "text/plain"}
 _MODELS = {
     "experiments": "V2beta1Experiment",
     "pipelines": "V2beta1Pipeline",
@@ -90,7 +92,8 @@ class StandIn:
             "POST runs/<run_id>:retry": self._retry,
             "POST runs/<run_id>:terminate": lambda run_id: {},
             "GET /v1beta1/runs/<run_id>": lambda run_id: self._look.manifest(),
-            "GET /v1alpha1/runs/<run_id>/nodes/<pod>/log": lambda run_id, pod: self._look.log(pod),
+            "GET /v1alpha1/runs/<run_id>/nodes/<pod>/log": self._live_log,
+            "GET runs/<run_id>/nodes/<node>/artifacts/main-logs:read": self._archived_log,
             "POST recurringruns/<recurring_run_id>:disable": self._disable_recurring,
             "GET recurringruns": self._list_recurring,
             "POST recurringruns": self._create_recurring,
@@ -216,6 +219,14 @@ class StandIn:
         run.update(self._look.fields, state=self._look.state)
         check(run, "V2beta1Run")
         return run
+
+    def _live_log(self, run_id, pod):
+        if not self.token:
+            return json.dumps({"error_message": "Failed to read logs"}), _TEXT
+        return self._look.log(pod), _TEXT
+
+    def _archived_log(self, run_id, node):
+        return {"data": base64.b64encode(self._look.log(node).encode()).decode()}
 
     def _retry(self, run_id):
         assert self._look.state == "FAILED"

@@ -18,13 +18,14 @@ class Pod:
     minute: int = 0
     is_retried: bool = False
     retries: int = 2
+    is_synced: bool = True  # whether Argo has heard of its outputs
 
     @property
-    def number(self):
-        return zlib.crc32(f"{self.step}{self.attempt}".encode())
+    def node(self):
+        return f"{NAME}-{zlib.crc32(f'{self.step}{self.attempt}'.encode())}"
 
     def nodes(self):
-        task, identifier = f"{NAME}(0).root(0).{self.step}(0).executor", f"{NAME}-{self.number}"
+        task, identifier = f"{NAME}(0).root(0).{self.step}(0).executor", self.node
         patch = {"containers": [{"name": "main", "resources": {"limits": {"memory": "12Gi"}}}]}
         inputs = {"pod-spec-patch": json.dumps(patch), "retry-max-count": str(self.retries)}
         has_ended = self.phase not in ("Pending", "Running")
@@ -37,6 +38,10 @@ class Pod:
             "message": self.message,
             "startedAt": f"2027-01-08T10:{self.minute:02}:00Z",
             "finishedAt": f"2027-01-08T10:{self.minute:02}:42Z" if has_ended else None,
+            "outputs": {
+                "artifacts": [{"name": "main-logs"}] if has_ended and self.is_synced else []
+            },
+            "taskResultSynced": has_ended and self.is_synced,
             "inputs": {"parameters": [{"name": n, "value": v} for n, v in inputs.items()]},
         }
         phase = "Running" if self.is_retried else self.phase
@@ -65,5 +70,6 @@ class Look:
         return {"pipeline_runtime": {"workflow_manifest": json.dumps(workflow)}}
 
     def log(self, name):
-        (pod,) = (one for one in self.pods if name == f"{NAME}-{TEMPLATE}-{one.number}")
-        return LAUNCHER + pod.log, {"Content-Type": "text/plain"}
+        """The log of the pod, or of Argo's node, with this name."""
+        (pod,) = (one for one in self.pods if name.replace(f"-{TEMPLATE}", "") == one.node)
+        return LAUNCHER + pod.log

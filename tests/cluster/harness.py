@@ -10,7 +10,6 @@ import time
 import uuid
 from pathlib import Path
 
-from fmixbert.core import task_log
 from fmixbert.data import s3
 from fmixbert.data.example import synthetic_reviews
 from fmixbert.pipelines.connection import Connection
@@ -123,7 +122,7 @@ class Cluster:
 
     def log(self, run_id, step):
         """The log of the step's last attempt."""
-        return self.kubeflow.log(run_id, self.attempts(run_id, step)[-1].pod)
+        return self.kubeflow.log(run_id, self.attempts(run_id, step)[-1])
 
     def training_pod(self, run_id, words):
         """Wait for a train-fmix pod that has said these words and stored a checkpoint since."""
@@ -131,8 +130,8 @@ class Cluster:
         def find():
             assert self.kubeflow.state(run_id).name != "SUCCEEDED"
             pods = [one.pod for one in self.attempts(run_id, "train-fmix") if not one.seconds]
-            logs = {pod: task_log.entries(self.kubeflow.log(run_id, pod)) for pod in pods}
-            return next((pod for pod, log in logs.items() if words in str(log)), None)
+            logs = {pod: self.kubectl("logs", pod, "-c", "main", check=False) for pod in pods}
+            return next((pod for pod, log in logs.items() if words in log), None)
 
         pod = until(find, f"train-fmix to say {words!r}")
         before = s3.etags(folder := f"{self.bucket}/checkpoints")

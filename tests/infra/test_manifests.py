@@ -146,6 +146,7 @@ def test_each_account_can_do_its_job_and_no_more(cluster, who, question, answer)
         ("fmixbert-submitter", "create", "pipelines.kubeflow.org", "runs", True),
         ("fmixbert-submitter", "retry", "pipelines.kubeflow.org", "runs", True),
         ("fmixbert-submitter", "terminate", "pipelines.kubeflow.org", "runs", True),
+        ("fmixbert-submitter", "readArtifact", "pipelines.kubeflow.org", "runs", True),
         ("fmixbert-submitter", "disable", "pipelines.kubeflow.org", "jobs", True),
         ("fmixbert-submitter", "delete", "pipelines.kubeflow.org", "jobs", True),
         ("fmixbert-submitter", "delete", "pipelines.kubeflow.org", "runs", False),

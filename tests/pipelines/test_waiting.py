@@ -12,6 +12,7 @@ from fmixbert.core import task_log
 from fmixbert.core.lineage import Check
 from fmixbert.gate.verdicts import PublishedOutcome
 from fmixbert.pipelines import watching
+from fmixbert.pipelines.connection import TOKEN_VARIABLE
 from fmixbert.settings.training import FMixSettings
 
 SCORES = {"macro_f1": 0.81, "mcc": 0.62, "negative_recall": 0.73}
@@ -54,14 +55,17 @@ def wait(call, kubeflow):
     return wait
 
 
-def test_each_step_is_shown_once_and_the_summary_is_a_local_runs(wait, monkeypatch):
+def test_each_step_is_shown_once_and_the_summary_is_a_local_runs(wait, kubeflow, monkeypatch):
     monkeypatch.setattr(watching, "_LOG_PAUSE", 0)
+    monkeypatch.setenv(TOKEN_VARIABLE, "fresh")
+    kubeflow.token = "fresh"  # Only a server for several users gives a running pod's log.
     training = Pod("train-fmix", "Running", log="[fmixbert] progress: BERT 40%\n", minute=1)
     trained = replace(training, phase="Succeeded", log=f"{training.log}[fmixbert] done: kept 9\n")
     status, stdout, stderr = wait(
         Look("PENDING"),
         *[Look("RUNNING", [INGESTED, training])] * 2,
         Look("SUCCEEDED", [INGESTED, trained, REGISTERED]),
+        options=["--namespace", "team"],
     )
     assert status == 0
     assert [" ".join(line.split()) for line in stderr.splitlines()[2:]] == [
@@ -146,7 +150,9 @@ def test_a_failure_that_would_repeat_is_explained_and_not_retried(
 
 
 def test_a_server_that_would_retry_bad_input_is_stopped(wait, kubeflow):
-    assert wait(Look("RUNNING", [replace(BAD_INPUT, is_retried=True)]))[0] == 2
+    retried = replace(BAD_INPUT, is_retried=True)
+    without_its_log = Look("RUNNING", [replace(retried, is_synced=False)])
+    assert wait(without_its_log, Look("RUNNING", [retried]))[0] == 2
     assert kubeflow.calls("terminate") == 1
 
 

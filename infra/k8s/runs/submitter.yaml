@@ -12,10 +12,11 @@ rules:
   - apiGroups: [pipelines.kubeflow.org]
     resources: [experiments, pipelines, runs]
     verbs: [create, get, list]
-  # A waiting command resumes a run that lost a pod, and stops one that cannot succeed.
+  # A waiting command resumes a run that lost a pod, stops one that cannot succeed, and reads
+  # the log of a pod that is gone.
   - apiGroups: [pipelines.kubeflow.org]
     resources: [runs]
-    verbs: [retry, terminate]
+    verbs: [retry, terminate, readArtifact]
   # Recurring runs, which cannot be changed, only replaced. KFP 2.15 must pause one that runs.
   - apiGroups: [pipelines.kubeflow.org]
     resources: [jobs]
