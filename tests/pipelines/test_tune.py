@@ -30,7 +30,7 @@ def test_a_search_killed_at_trial_3_of_4_resumes_and_ships_its_best(
     pods.restore()
     status, stdout, stderr = call(*arguments, *options)
     assert status == 0, stderr
-    assert "of them already done" in stderr
+    assert "of them already done" in "".join(pods.logs)
     result = json.loads(stdout)
     assert result["metrics"]["balanced"]["macro_f1"] > 0.7
 

@@ -8,7 +8,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from tests.builders import corpus_of, lineage_of
 
-from fmixbert.core.errors import InputError, OutageError
+from fmixbert.core.errors import InputError
 from fmixbert.core.links import KUBEFLOW_RUN_VARIABLE, KUBEFLOW_URL_VARIABLE
 from fmixbert.settings import Settings
 from fmixbert.tracking import leases, outbox
@@ -107,15 +107,13 @@ def test_training_goes_on_through_an_outage_and_its_metrics_arrive(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("error", "raised"), [(UNANSWERED, OutageError), (MlflowException("no"), MlflowException)]
+    ("error", "patience"), [(UNANSWERED, 0.1), (MlflowException("refused"), 1000)]
 )
-def test_metrics_are_never_dropped_in_silence(error, raised):
-    errors = [error]
-
+def test_metrics_are_never_dropped_in_silence(monkeypatch, error, patience):
     def write():
-        if errors:
-            raise errors.pop()
+        raise error
 
+    monkeypatch.setattr(outbox, "_PAUSE", 0.01)
     (box := outbox.Outbox()).put(write)
-    with pytest.raises(raised):
-        box.close(patience=0.5)
+    with pytest.raises(MlflowException):
+        box.close(patience)

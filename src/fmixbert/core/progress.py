@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fmixbert.core import task_log
+from . import task_log
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

@@ -10,7 +10,14 @@ from pathlib import Path
 import mlflow
 
 _REQUIREMENTS = ("mlflow", "torch", "transformers", "safetensors", "numpy", "scipy", "pandas")
-_SCORING_CODE = ("model/*.py", "core/errors.py", "core/gpus.py", "core/progress.py", "core/text.py")
+_SCORING_CODE = (
+    "model/*.py",
+    "core/errors.py",
+    "core/gpus.py",
+    "core/progress.py",
+    "core/task_log.py",
+    "core/text.py",
+)
 
 
 def save_model(checkpoint: Path, classes: Sequence[str], folder: Path, extras: Path | None) -> None:
