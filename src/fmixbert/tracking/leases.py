@@ -16,7 +16,7 @@ from mlflow.entities import Run as StoredRun
 from fmixbert.core.links import KUBEFLOW_RUN_VARIABLE, KUBEFLOW_URL_VARIABLE, kubeflow_page
 from fmixbert.tracking.store import connect, pages, retrainings_experiment
 
-KUBEFLOW_RUN = "kubeflow_run_id"
+KUBEFLOW_RUN, PARENT = "kubeflow_run_id", "mlflow.parentRunId"  # tags
 # Seconds:
 WHILE_A_TASK_RUNS = 120
 BETWEEN_TASKS = 3600  # The next one may have to wait for a node.
@@ -105,7 +105,7 @@ def _fail_own_runs(model: str) -> None:
     client = connect()
     for run in _open_runs(client, model):
         tags = run.data.tags
-        if tags[KUBEFLOW_RUN] == own_kubeflow_run() and "mlflow.parentRunId" not in tags:
+        if tags[KUBEFLOW_RUN] == own_kubeflow_run() and PARENT not in tags:
             client.set_terminated(run.info.run_id, "FAILED")
 
 

@@ -30,7 +30,7 @@ from fmixbert.settings import Settings
 from fmixbert.settings.documents import flatten
 from fmixbert.settings.layers import as_yaml
 from fmixbert.tracking.identity import provenance
-from fmixbert.tracking.leases import own_kubeflow_run, own_kubeflow_tags
+from fmixbert.tracking.leases import PARENT, own_kubeflow_run, own_kubeflow_tags
 from fmixbert.tracking.outbox import sending
 from fmixbert.tracking.store import (
     FORBIDDEN,
@@ -42,7 +42,7 @@ from fmixbert.tracking.store import (
     tracking_uri,
 )
 
-_PARENT, _NAME = "mlflow.parentRunId", "mlflow.runName"
+_NAME = "mlflow.runName"
 _CREATED_FOR = "created_for"
 
 
@@ -103,9 +103,7 @@ class Run:
     def children(self, named: str | None = None) -> dict[str, StoredRun]:
         """Return the newest child run of each name, or only the one that is `named`."""
         experiment = self.client.get_run(self.id).info.experiment_id
-        query = f"tags.{_PARENT} = '{self.id}'" + (
-            f" and tags.{_NAME} = '{named}'" if named else ""
-        )
+        query = f"tags.{PARENT} = '{self.id}'" + (f" and tags.{_NAME} = '{named}'" if named else "")
         found = pages(self.client.search_runs, [experiment], query)
         oldest_first = sorted(found, key=lambda run: run.info.start_time)
         return {run.info.run_name: run for run in oldest_first}
@@ -136,7 +134,7 @@ def new_run(
     client, tags = connect(), dict(tags or {})
     name = name or _title(settings, lineage)
     if parent:
-        tags[_PARENT] = parent
+        tags[PARENT] = parent
         for earlier in Run(client, parent).children(named=name).values():
             Run(client, earlier.info.run_id).discard()
     with resumed_run(_create(client, settings, lineage, name, tags).id) as run:
@@ -214,7 +212,7 @@ def _create(
     experiment = experiment_id(client, settings.name)
     tags = {**provenance(lineage, settings), **own_kubeflow_tags(), **tags}
     run = Run(client, client.create_run(experiment, tags=tags, run_name=name).info.run_id)
-    if own_kubeflow_run() and _PARENT not in tags:
+    if own_kubeflow_run() and PARENT not in tags:
         note(f"MLflow run: {run.links().mlflow_url}")
     run.log_params(_parameters(settings, kind))
     client.log_text(run.id, as_yaml(settings), "settings.yaml")
